@@ -1,0 +1,3 @@
+//! The drop-in layer that `glshare run` puts between a program and the NVIDIA driver.
+
+#![cfg(target_os = "linux")]
