@@ -1,9 +1,18 @@
 # `make run ARGS="--input photo.jpg --output soft.png"` runs the example; `make test` runs every test.
+# `make install PREFIX=DIR` installs the C library, the `glshare` program and the drop-in layer.
 
 CARGO ?= cargo
 export CARGO
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 VENV := $(TARGET)/venv
+PREFIX ?= /usr/local
+PROFILE = release
+export GLSHARE_TEST_PREFIX := $(TARGET)/prefix
+
+# What `install` builds. Naming a test turns on the features that `cargo test --workspace` has, so that the two share
+# every compiled dependency.
+BUILD_release := --release --package glshare --package glshare-c --package glshare-shim --features glshare/cli
+BUILD_dev := --workspace --exclude glshare-test-driver --test installed
 
 # The tests get a display of their own. Without -noreset it would restart, and refuse clients, between them.
 ON_DISPLAY := xvfb-run --auto-servernum --server-args="-screen 0 1280x1024x24 -noreset"
@@ -15,20 +24,31 @@ WITHOUT_OPENCL := --skip opencl
 AFTER_GL33 := buffer_storage texture_storage direct_state_access copy_image clear_texture
 FEATURES = $(shell sed -n '/^\[features\]/,/^\[/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml)
 
-.PHONY: run test test-plain test-driver test-configurations driver lint cross gpu-bundle
+.PHONY: run install test-prefix test test-plain test-driver test-configurations driver lint cross gpu-bundle
 .NOTPARALLEL:
 
 run:
 	@scripts/setup run
 	$(CARGO) run --release --example surface_ping_pong -- $(ARGS)
 
+install:
+	$(if $(BUILD_$(PROFILE)),,$(error PROFILE is "$(PROFILE)": set it to release or dev))
+	$(if $(PREFIX),,$(error PREFIX is empty: set it to a folder))
+	@scripts/setup install
+	$(CARGO) build $(BUILD_$(PROFILE)) --lib --bin glshare
+	scripts/install "$(TARGET)/$(CARGO_BUILD_TARGET)/$(PROFILE:dev=debug)" "$(DESTDIR)$(PREFIX)"
+
+test-prefix:
+	@scripts/setup test
+	rm -rf "$(TARGET)/prefix"
+	$(MAKE) --no-print-directory install PROFILE=dev DESTDIR= PREFIX="$(TARGET)/prefix"
+
 test: test-plain
 ifneq ($(GLSHARE_REQUIRE_GPU),1)
 test: test-driver test-configurations
 endif
 
-test-plain:
-	@scripts/setup test
+test-plain: test-prefix
 	$(ON_DISPLAY) $(CARGO) test --workspace
 
 driver:
@@ -36,7 +56,7 @@ driver:
 	tests/driver/install "$(TARGET)/driver"
 
 # The test driver changes nothing for OpenCL or the host, which test-plain has run.
-test-driver: driver
+test-driver: driver test-prefix
 	$(ON_DISPLAY) $(ON_DRIVER) $(CARGO) test --workspace -- $(WITHOUT_OPENCL) --skip ::host::staged
 
 # The core profile under EGL is the default, which test-driver has run. OpenCL's own code depends only on the

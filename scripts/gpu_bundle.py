@@ -2,6 +2,7 @@
 """Put the tests, examples, benchmarks and binaries in one folder, for a GPU machine without Rust.
 
 The layout is cargo's: from a test's own folder, examples are in ../examples and binaries in the folder above.
+What `make install` would install is in prefix/.
 """
 
 import argparse
@@ -14,7 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
-BUILD = ["build", "--release", "--package", "glshare", "--all-targets", "--all-features"]
+PACKAGES = ["glshare", "glshare-c", "glshare-shim"]
+BUILD = ["build", "--release", *(f"--package={name}" for name in PACKAGES), "--all-targets", "--all-features"]
 
 
 def place(kind: str, name: str, *, is_test: bool) -> Path:
@@ -33,9 +35,17 @@ def build() -> Iterator[tuple[Path, Path]]:
     command = [os.environ.get("CARGO", "cargo"), *BUILD, "--message-format", "json-render-diagnostics"]
     messages = subprocess.run(command, cwd=SCRIPTS.parent, stdout=subprocess.PIPE, text=True, check=True).stdout
     for message in map(json.loads, messages.splitlines()):
-        if executable := message.get("executable"):
+        # The C library's unit tests need the source tree.
+        if (executable := message.get("executable")) and "cdylib" not in message["target"]["kind"]:
             target = message["target"]
             yield Path(executable), place(target["kind"][0], target["name"], is_test=message["profile"]["test"])
+
+
+def install(built: Path, prefix: Path) -> None:
+    """Install what cargo has put in `built`, without the symbols that linking does not need."""
+    subprocess.run([SCRIPTS / "install", built, prefix], check=True)
+    binaries = [*prefix.glob("bin/*"), *prefix.rglob("lib*.so*"), *prefix.rglob("lib*.a")]
+    subprocess.run(["strip", "--strip-unneeded", *(path for path in binaries if not path.is_symlink())], check=True)
 
 
 def bundle(folder: Path) -> None:
@@ -46,7 +56,8 @@ def bundle(folder: Path) -> None:
     for executable, name in executables:
         (folder / name).parent.mkdir(exist_ok=True)
         subprocess.run(["strip", "-o", folder / name, executable], check=True)
-    size = sum((folder / name).stat().st_size for _, name in executables)
+    install(next(executable.parent for executable, name in executables if name == Path("glshare")), folder / "prefix")
+    size = sum(path.lstat().st_size for path in folder.rglob("*"))
     print(f"{folder}: {len(executables)} programs, {size / 2**20:.1f} MiB. Copy it to the GPU machine and start ./run")
 
 
