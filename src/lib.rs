@@ -25,6 +25,9 @@ mod copy;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;
+#[cfg(feature = "dynamic")]
+#[doc(hidden)]
+pub mod dynamic;
 mod error;
 mod format;
 mod gl;

@@ -16,9 +16,13 @@ pub(crate) enum Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum ElementType {
+    /// `u8`.
     U8,
+    /// `u16`.
     U16,
+    /// `f16`.
     F16,
+    /// `f32`.
     F32,
 }
 

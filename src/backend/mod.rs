@@ -13,7 +13,8 @@ use crate::gl::{Functions, GlObject, Uuid};
 use crate::os::{Exported, Fd};
 use crate::shape::Shape;
 
-pub(crate) use conversion::{Conversion, ElementType, Operation, Parameters, encode};
+pub use conversion::ElementType;
+pub(crate) use conversion::{Conversion, Operation, Parameters, encode};
 pub(crate) use resident::Resident;
 
 pub(crate) type Api = Arc<dyn Backend>;
@@ -94,6 +95,14 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     fn destroy(&self, handle: Handle) -> Result<()>;
 
     fn create_queue(&self) -> Result<(Handle, Queue)>;
+    /// A queue that is known only by its handle.
+    ///
+    /// # Safety
+    /// The queue must be alive.
+    #[cfg(feature = "dynamic")]
+    unsafe fn adopt_queue(&self, _handle: usize) -> Queue {
+        Queue::default()
+    }
     /// Refuses a queue that cannot carry a hand-off now, and any queue of a lost device.
     fn check_queue(&self, queue: Queue) -> Result<()>;
     /// Refuses a queue that would be another one on another thread.
@@ -124,6 +133,16 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     /// The pages must hold `shape`, and outlive all use of the result.
     unsafe fn allocate_in(&self, _pages: NonNull<u8>, _shape: &Shape, _queue: Queue) -> Result<Option<Handle>> {
         Ok(None)
+    }
+
+    /// What the API's own calls take for a buffer, or for one level of an image.
+    #[cfg(feature = "dynamic")]
+    fn native(&self, memory: &Resident, level: u32) -> Result<u64>;
+
+    /// Refuses linear memory that the device can tell is out of its reach.
+    #[cfg(feature = "dynamic")]
+    fn check_linear(&self, _start: u64, _bytes: usize) -> Result<()> {
+        Ok(())
     }
 
     /// Queues whatever it takes for new memory to hold zeros.

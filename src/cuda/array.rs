@@ -44,7 +44,7 @@ pub(super) fn descriptor(desc: &ImageDesc) -> CUDA_ARRAY3D_DESCRIPTOR {
 
 /// An image's memory is a mipmapped array (`Kind::Image`) or a mapped registration. The context must be entered.
 impl Context {
-    fn mipmapped_array(&self, memory: Handle) -> Result<CUmipmappedArray> {
+    pub(crate) fn mipmapped_array(&self, memory: Handle) -> Result<CUmipmappedArray> {
         match memory.kind {
             // SAFETY: the registration is mapped, and the call writes one handle.
             Kind::Registration => unsafe { make!(self, cuGraphicsResourceGetMappedMipmappedArray(memory.raw as _)) },
@@ -135,7 +135,7 @@ impl Context {
         Ok(resource)
     }
 
-    pub(super) fn surface(&self, image: &Resident, level: u32) -> Result<CUsurfObject> {
+    pub(crate) fn surface(&self, image: &Resident, level: u32) -> Result<CUsurfObject> {
         image.accessor(level.into(), || {
             let _entered = self.enter()?;
             let resource = self.resource(image.memory, &image.shape.image(), level, false)?;
@@ -144,7 +144,7 @@ impl Context {
         })
     }
 
-    pub(super) fn texture_object(&self, image: &Resident, level: u32, sampler: &Sampler) -> Result<CUtexObject> {
+    pub(crate) fn texture_object(&self, image: &Resident, level: u32, sampler: &Sampler) -> Result<CUtexObject> {
         image.accessor(sampler.key() << 32 | u64::from(level), || {
             let (_entered, desc) = (self.enter()?, image.shape.image());
             let sampling = sampler.describe(&desc, level)?;

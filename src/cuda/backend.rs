@@ -76,6 +76,39 @@ impl Backend for CudaBackend {
         Ok((Handle { kind: Kind::Queue, raw: stream as u64 }, queue))
     }
 
+    #[cfg(feature = "dynamic")]
+    unsafe fn adopt_queue(&self, handle: usize) -> Queue {
+        const LEGACY: usize = 1;
+        let mut context = self.context.cudarc().cu_ctx();
+        // SAFETY: the caller's contract, and the call writes one handle. If it fails, so does the stream's first use.
+        _ = unsafe { entered!(self, call, cuStreamGetCtx(handle as _, &mut context)) };
+        Queue { handle: if handle == LEGACY { 0 } else { handle }, context: context as usize }
+    }
+
+    #[cfg(feature = "dynamic")]
+    fn native(&self, memory: &Resident, level: u32) -> Result<u64> {
+        let Shape::Image(desc) = &memory.shape else { return Ok(memory.memory.raw) };
+        self.context.enter().and_then(|_entered| Ok(self.context.array(memory.memory, desc, level)? as u64))
+    }
+
+    // A kernel that touched such memory would take the whole context with it.
+    #[cfg(feature = "dynamic")]
+    fn check_linear(&self, start: u64, bytes: usize) -> Result<()> {
+        const DEVICE_POINTER: u32 = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER as u32;
+        const INVALID_VALUE: i32 = 1;
+        for address in [start, start + bytes as u64 - 1] {
+            // SAFETY: the call only looks the address up, and writes one pointer.
+            let found = unsafe { entered!(self, make, cuPointerGetAttribute(DEVICE_POINTER, address)) };
+            ensure!(
+                found.err().and_then(|error| error.driver_code()) != Some(INVALID_VALUE),
+                InvalidArgument,
+                "\"{}\" cannot reach address {address:#x}: it is pageable host memory, another GPU's, or past the end",
+                self.gpu.name
+            );
+        }
+        Ok(())
+    }
+
     fn check_queue(&self, queue: Queue) -> Result<()> {
         /// The legacy stream's answer while a stream that it would wait for is being captured.
         const CAPTURE_IMPLICIT: i32 = 906;

@@ -12,11 +12,19 @@ use super::driver::{Code, Driver, call, is_sticky, make};
 use crate::error::{Result, error, report};
 use crate::gl::Current;
 
-pub(super) struct Context {
+pub(crate) struct Context {
     driver: &'static Driver,
     context: ManuallyDrop<Arc<CudaContext>>,
     /// The first error that left the context unusable.
     lost: AtomicI32,
+}
+
+/// The CUDA context that is current on this thread, if any.
+#[cfg(feature = "dynamic")]
+pub fn current_context() -> Result<Option<CUcontext>> {
+    let driver = Driver::get()?;
+    // SAFETY: the call writes one handle.
+    unsafe { make!(driver, cuCtxGetCurrent()) }.map(|context| Some(context).filter(|context| !context.is_null()))
 }
 
 /// Runs a cudarc call that makes its context current, and then undoes that.
@@ -83,7 +91,7 @@ impl Context {
     }
 
     /// Makes the context current until the result is dropped, unless it is lost.
-    pub(super) fn enter(&self) -> Result<Entered> {
+    pub(crate) fn enter(&self) -> Result<Entered> {
         self.driver.check("an earlier call", self.lost.load(Ordering::Relaxed))?;
         self.enter_to_free()
     }
@@ -113,7 +121,7 @@ impl Drop for Context {
 }
 
 /// Pops the context, if it had to be pushed.
-pub(super) struct Entered(Option<&'static Driver>);
+pub(crate) struct Entered(Option<&'static Driver>);
 
 impl Entered {
     /// # Safety

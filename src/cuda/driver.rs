@@ -27,6 +27,7 @@ pub(super) struct ArrayDescriptor {
 macro_rules! entry_points {
     ($($name:ident($($argument:ty),*);)+) => {
         #[allow(non_snake_case)]
+        #[cfg_attr(not(feature = "dynamic"), allow(dead_code))]
         pub(super) struct Driver {
             $(pub(super) $name: Option<unsafe extern "system" fn($($argument),*) -> Code>,)+
             library: Library,
@@ -65,6 +66,7 @@ entry_points! {
     cuStreamDestroy_v2(CUstream);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
+    cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamIsCapturing(CUstream, *mut c_uint);
     cuEventCreate(*mut CUevent, c_uint);
     cuEventDestroy_v2(CUevent);
@@ -74,6 +76,7 @@ entry_points! {
 
     cuMemAlloc_v2(*mut CUdeviceptr, usize);
     cuMemFree_v2(CUdeviceptr);
+    cuPointerGetAttribute(*mut CUdeviceptr, c_uint, CUdeviceptr);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
     cuMemHostRegister_v2(*mut c_void, usize, c_uint);
     cuMemHostUnregister(*mut c_void);

@@ -2,7 +2,7 @@
 
 mod array;
 mod backend;
-mod context;
+pub(crate) mod context;
 mod convert;
 mod driver;
 mod external;

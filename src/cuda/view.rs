@@ -19,9 +19,11 @@ use crate::error::{Result, ensure, error};
 use crate::sealed::Token;
 use crate::share::{BufferView, BufferViewMut, TextureView};
 
-fn context(resident: &Resident) -> Result<&Context> {
-    let backend = (&*resident.api as &dyn Any).downcast_ref::<CudaBackend>();
-    backend.map(|backend| &backend.context).ok_or_else(|| error!(InvalidArgument, "the object is not CUDA's"))
+impl Context {
+    pub(crate) fn of(resident: &Resident) -> Result<&Self> {
+        let backend = (&*resident.api as &dyn Any).downcast_ref::<CudaBackend>();
+        backend.map(|backend| &backend.context).ok_or_else(|| error!(InvalidArgument, "the object is not CUDA's"))
+    }
 }
 
 /// A mapped object and its stream, which is what it takes to order a use of it.
@@ -100,12 +102,12 @@ impl<'v> TextureView<'v, Cuda> {
     /// A surface over this level and all its layers. A kernel may write through it only if the image was mapped for
     /// writing.
     pub fn surface(&self) -> Result<Surface<'v>> {
-        Ok(Surface { raw: context(self.resident)?.surface(self.resident, self.level)?, lease: self.lease() })
+        Ok(Surface { raw: Context::of(self.resident)?.surface(self.resident, self.level)?, lease: self.lease() })
     }
 
     /// A texture object over this level and all its layers.
     pub fn texture_object(&self, sampler: &Sampler) -> Result<TextureObject<'v>> {
-        let raw = context(self.resident)?.texture_object(self.resident, self.level, sampler)?;
+        let raw = Context::of(self.resident)?.texture_object(self.resident, self.level, sampler)?;
         Ok(TextureObject { raw, lease: self.lease() })
     }
 
@@ -113,7 +115,7 @@ impl<'v> TextureView<'v, Cuda> {
     /// next mapping.
     pub fn array(&self) -> Result<CUarray> {
         self.resident.order_use(true)?;
-        let context = context(self.resident)?;
+        let context = Context::of(self.resident)?;
         context.enter().and_then(|_entered| context.array(self.resident.memory, &self.desc(), self.level))
     }
 }

@@ -82,6 +82,11 @@ impl Backend for HostBackend {
         Ok(Handle { kind: Kind::Buffer, raw: (start.expose_provenance() + HEADER) as u64 })
     }
 
+    #[cfg(feature = "dynamic")]
+    fn native(&self, memory: &Resident, level: u32) -> Result<u64> {
+        Ok(memory.memory.raw + memory.shape.image().level_offset(level) as u64)
+    }
+
     fn zero(&self, _: &Resident, _: Queue) -> Result<()> {
         // `allocate` has.
         Ok(())

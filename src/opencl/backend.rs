@@ -113,6 +113,24 @@ impl Backend for OpenClBackend {
         Ok((Handle { kind: Kind::Queue, raw: handle as u64 }, Queue { handle, context: 0 }))
     }
 
+    #[cfg(feature = "dynamic")]
+    unsafe fn adopt_queue(&self, handle: usize) -> Queue {
+        Queue { handle, context: 0 }
+    }
+
+    #[cfg(feature = "dynamic")]
+    fn native(&self, memory: &Resident, level: u32) -> Result<u64> {
+        Ok(super::Mem::of(memory, level).raw() as u64)
+    }
+
+    #[cfg(feature = "dynamic")]
+    fn check_linear(&self, buffer: u64, bytes: usize) -> Result<()> {
+        // SAFETY: whoever asks for a transfer has promised that its memory is alive.
+        let found = unsafe { super::view::size_in(self.context(), buffer as Id) }?;
+        crate::error::ensure!(bytes <= found, InvalidArgument, "the OpenCL buffer has {found} bytes, not {bytes}");
+        Ok(())
+    }
+
     fn check_queue(&self, queue: Queue) -> Result<()> {
         // SAFETY: the caller holds the queue.
         unsafe { self.queues.admit(queue.handle, self.context(), self.gpu.id()) }

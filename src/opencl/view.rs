@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use opencl3::command_queue::{CL_QUEUE_CONTEXT, CommandQueue};
-use opencl3::memory::{Buffer, CL_MEM_CONTEXT, CL_MEM_SIZE, ClMem};
+use opencl3::memory::{Buffer, CL_MEM_CONTEXT, CL_MEM_OBJECT_BUFFER, CL_MEM_SIZE, CL_MEM_TYPE, ClMem};
 use opencl3::types::cl_mem;
 
 use super::OpenCl;
@@ -25,7 +25,7 @@ use crate::share::{BufferView, BufferViewMut, TextureView};
 pub struct Mem<'v>(cl_mem, PhantomData<&'v ()>);
 
 impl<'v> Mem<'v> {
-    fn of(resident: &'v Resident, level: u32) -> Self {
+    pub(super) fn of(resident: &'v Resident, level: u32) -> Self {
         // SAFETY: a view exists only while its resident's memory does.
         Self(unsafe { Memory::of(resident.memory.raw) }.parts[level as usize] as cl_mem, PhantomData)
     }
@@ -51,15 +51,18 @@ impl<'v> TextureView<'v, OpenCl> {
     }
 }
 
-/// Runs `work` on a buffer, once it is known to be of the queue's context.
-fn lend<T>(buffer: cl_mem, queue: &CommandQueue, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()> {
-    let (driver, buffer) = (Driver::get()?, buffer as Id);
-    // SAFETY: the caller has borrowed both the buffer and the queue.
-    let (owner, context, bytes) = unsafe {
+/// The bytes of a buffer, once it is known to be of this context.
+///
+/// # Safety
+/// The buffer must be alive.
+pub(super) unsafe fn size_in(context: Id, buffer: Id) -> Result<usize> {
+    let info = Driver::get()?.clGetMemObjectInfo;
+    // SAFETY: the caller's contract.
+    let (owner, kind, bytes) = unsafe {
         (
-            ask::<Id>(driver.clGetMemObjectInfo, buffer, CL_MEM_CONTEXT)?,
-            ask::<Id>(driver.clGetCommandQueueInfo, queue.get() as Id, CL_QUEUE_CONTEXT)?,
-            ask::<usize>(driver.clGetMemObjectInfo, buffer, CL_MEM_SIZE)?,
+            ask::<Id>(info, buffer, CL_MEM_CONTEXT)?,
+            ask::<u32>(info, buffer, CL_MEM_TYPE)?,
+            ask(info, buffer, CL_MEM_SIZE)?,
         )
     };
     ensure!(
@@ -67,6 +70,14 @@ fn lend<T>(buffer: cl_mem, queue: &CommandQueue, work: impl FnOnce(u64, usize) -
         InvalidArgument,
         "the buffer belongs to another OpenCL context: make it in `OpenCl::context`"
     );
+    ensure!(kind == CL_MEM_OBJECT_BUFFER, InvalidArgument, "the memory is an OpenCL image, and a copy needs a buffer");
+    Ok(bytes)
+}
+
+fn lend<T>(buffer: cl_mem, queue: &CommandQueue, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()> {
+    let info = Driver::get()?.clGetCommandQueueInfo;
+    // SAFETY: the caller has borrowed both the buffer and the queue.
+    let bytes = unsafe { size_in(ask(info, queue.get() as Id, CL_QUEUE_CONTEXT)?, buffer as Id) }?;
     work(buffer as u64, bytes / size_of::<T>())
 }
 

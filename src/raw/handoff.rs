@@ -13,7 +13,9 @@ use crate::gl::Current;
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// Read it.
     Read,
+    /// Read it, or write a part of it.
     ReadWrite,
     /// Write all of it, and read none of what was there.
     Overwrite,
@@ -26,7 +28,7 @@ impl Access {
         matches!(self, Self::Read | Self::ReadWrite)
     }
 
-    fn writes(self) -> bool {
+    pub(crate) fn writes(self) -> bool {
         matches!(self, Self::ReadWrite | Self::Overwrite)
     }
 }

@@ -93,6 +93,14 @@ impl Object {
         change: impl FnOnce() -> R,
         register: impl FnOnce(&Device) -> Result<Self>,
     ) -> Result<R> {
+        self.detach()?;
+        let changed = change();
+        *self = register(&self.device)?;
+        Ok(changed)
+    }
+
+    /// Lets go of the app's object.
+    pub(crate) fn detach(&mut self) -> Result<()> {
         ensure!(
             self.created.is_none(),
             InvalidArgument,
@@ -102,9 +110,7 @@ impl Object {
         self.device.gl.check()?;
         self.settle();
         self.connection = Connection::detached(&self.device, self.gl.shape());
-        let changed = change();
-        *self = register(&self.device)?;
-        Ok(changed)
+        Ok(())
     }
 
     /// A new object like this one, but of another shape.
@@ -128,6 +134,11 @@ impl Object {
 
     pub(crate) fn route(&self) -> Route {
         self.route
+    }
+
+    #[cfg(feature = "dynamic")]
+    pub(crate) fn access(&self) -> Option<Access> {
+        self.mapped
     }
 
     pub(crate) fn is_zero_copy(&self) -> bool {
@@ -157,7 +168,7 @@ impl Object {
         ensure!(
             !matches!(self.connection.link, Link::Detached),
             ObjectChanged,
-            "the last `respecify` of {} failed: call it again",
+            "{} has been let go of, and its new storage is not shared yet: `respecify` it again",
             self.gl
         );
         gl.check_unchanged(&self.gl)

@@ -18,12 +18,8 @@ use crate::route::external::Exporter;
 /// would add to.
 const SPIN: Duration = Duration::from_micros(500);
 
-/// How long a call may wait.
-#[derive(Clone, Copy)]
-pub(super) enum Patience {
-    Forever,
-    For(Duration),
-}
+/// How long a call may wait, if not for ever.
+pub(crate) type Patience = Option<Duration>;
 
 enum Attempt<T> {
     Got(T),
@@ -131,11 +127,8 @@ impl<P> Channel<P> {
                 Attempt::WaitForPeer => Duration::from_secs(3600),
                 Attempt::WaitForDevice => (waited / 8).min(Duration::from_millis(1)),
             };
-            let left = match patience {
-                Patience::Forever => nap,
-                Patience::For(limit) => limit.saturating_sub(waited),
-            };
-            if left.is_zero() && matches!(patience, Patience::For(_)) {
+            let left = patience.map_or(nap, |limit| limit.saturating_sub(waited));
+            if left.is_zero() && patience.is_some() {
                 return Ok(None);
             }
             if waited < SPIN {
@@ -150,7 +143,7 @@ impl<P> Channel<P> {
     /// Whether GL's end may take a slot that the device has not finished with. That is what pipelines a Fifo, but a
     /// caller with a deadline must not stall on the GPU either.
     fn gl_leaves_waiting_to_the_gpu(&self, patience: Patience) -> bool {
-        self.route == Route::External && self.delivery == Delivery::Fifo && matches!(patience, Patience::Forever)
+        self.route == Route::External && self.delivery == Delivery::Fifo && patience.is_none()
     }
 
     /// A slot for the sender to fill.

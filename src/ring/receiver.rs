@@ -41,13 +41,13 @@ impl<S: Side, P> Receiver<S, P> {
     ///
     /// A `Fifo` on `External` returns a frame as soon as it is finished, and leaves waiting for its work to the GPU.
     pub fn advance(&mut self) -> Result<Frame<'_, S, P>> {
-        self.advance_within(Patience::Forever)?.ok_or_else(|| error!(Disconnected, "the ring has no frame"))
+        self.advance_within(None)?.ok_or_else(|| error!(Disconnected, "the ring has no frame"))
     }
 
     /// As [`advance`](Self::advance), but `None` if there is no new frame in time. GL gets only frames whose work has
     /// completed, so it does not wait on the GPU either.
     pub fn advance_timeout(&mut self, timeout: Duration) -> Result<Option<Frame<'_, S, P>>> {
-        self.advance_within(Patience::For(timeout))
+        self.advance_within(Some(timeout))
     }
 
     /// As [`advance_timeout`](Self::advance_timeout), without waiting.
@@ -60,7 +60,7 @@ impl<S: Side, P> Receiver<S, P> {
         self.held.as_ref().map(|(slot, payload)| Frame { slot, payload, end: &self.end })
     }
 
-    fn advance_within(&mut self, patience: Patience) -> Result<Option<Frame<'_, S, P>>> {
+    pub(crate) fn advance_within(&mut self, patience: Patience) -> Result<Option<Frame<'_, S, P>>> {
         let received = self.receive(patience);
         Ok(if self.channel.watch(received)? { self.current() } else { None })
     }
@@ -115,9 +115,9 @@ impl<S: Side, P> fmt::Debug for Receiver<S, P> {
 
 /// A received frame, to read. Dropping this changes nothing: the [`Receiver`] holds the frame.
 pub struct Frame<'a, S: Side, P = ()> {
-    slot: &'a Slot,
-    payload: &'a P,
-    end: &'a S::End,
+    pub(super) slot: &'a Slot,
+    pub(super) payload: &'a P,
+    pub(super) end: &'a S::End,
 }
 
 impl<'a, S: Side, P> Frame<'a, S, P> {

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use super::channel::{Channel, Patience};
 use super::end::End;
 use super::slot::Slot;
-use super::{Contents, Side};
+use super::{Contents, Frame, Side};
 use crate::backend::Resident;
 use crate::device::Device;
 use crate::error::{Result, ensure, error, report};
@@ -47,12 +47,12 @@ impl<S: Side, P> Sender<S, P> {
     /// Waits for a slot to fill. It fails with [`Disconnected`](crate::ErrorKind::Disconnected) once the receiver is
     /// gone.
     pub fn acquire(&mut self) -> Result<Draft<'_, S, P>> {
-        self.acquire_within(Patience::Forever)?.ok_or_else(|| error!(Disconnected, "the ring has no slot"))
+        self.acquire_within(None)?.ok_or_else(|| error!(Disconnected, "the ring has no slot"))
     }
 
     /// As [`acquire`](Self::acquire), but `None` if no slot is free in time.
     pub fn acquire_timeout(&mut self, timeout: Duration) -> Result<Option<Draft<'_, S, P>>> {
-        self.acquire_within(Patience::For(timeout))
+        self.acquire_within(Some(timeout))
     }
 
     /// As [`acquire`](Self::acquire), but `None` if no slot is free now.
@@ -61,10 +61,20 @@ impl<S: Side, P> Sender<S, P> {
     }
 
     fn acquire_within(&mut self, patience: Patience) -> Result<Option<Draft<'_, S, P>>> {
-        let held = self.hold(patience);
-        self.channel.watch(held)?;
+        self.hold_within(patience)?;
         let contents = self.held.as_ref().map(|slot| slot.contents.clone());
         Ok(contents.map(|contents| Draft { sender: self, contents }))
+    }
+
+    /// Begins a draft, unless no slot is free in time.
+    pub(crate) fn hold_within(&mut self, patience: Patience) -> Result<()> {
+        let held = self.hold(patience);
+        self.channel.watch(held)
+    }
+
+    /// The objects of the draft that has begun.
+    pub(crate) fn draft(&self) -> Option<Frame<'_, S>> {
+        self.held.as_ref().map(|slot| Frame { slot, payload: &(), end: &self.end })
     }
 
     fn hold(&mut self, patience: Patience) -> Result<()> {
@@ -81,7 +91,7 @@ impl<S: Side, P> Sender<S, P> {
     }
 
     /// Ends the draft, if there is one. It is published only with a payload, and only if that succeeds.
-    fn give_up(&mut self, payload: Option<P>) -> Result<()> {
+    pub(crate) fn give_up(&mut self, payload: Option<P>) -> Result<()> {
         let Some(mut slot) = self.held.take() else { return Ok(()) };
         let given = self.end.give(&mut slot, payload.is_some());
         match payload.filter(|_| given.is_ok()) {
@@ -143,17 +153,16 @@ impl<S: Side, P> Drop for Draft<'_, S, P> {
 impl<P> Draft<'_, Gl, P> {
     /// The GL name of a texture, to render into. It differs from frame to frame.
     pub fn texture_name(&self, index: usize) -> Result<u32> {
-        self.name(self.contents.texture_place(index)?)
+        self.objects()?.texture_name(index)
     }
 
     /// The GL name of a buffer, to write with shaders, copies or `glReadPixels`. It differs from frame to frame.
     pub fn buffer_name(&self, index: usize) -> Result<u32> {
-        self.name(self.contents.buffer_place::<u8>(index)?)
+        self.objects()?.buffer_name(index)
     }
 
-    fn name(&self, place: usize) -> Result<u32> {
-        let slot = self.sender.held.as_ref().ok_or_else(|| error!(InvalidArgument, "the draft has ended"))?;
-        Ok(self.sender.end.object(slot, place)?.name())
+    fn objects(&self) -> Result<Frame<'_, Gl>> {
+        self.sender.draft().ok_or_else(|| error!(InvalidArgument, "the draft has ended"))
     }
 }
 

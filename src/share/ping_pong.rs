@@ -93,7 +93,13 @@ impl<O: Shared> PingPong<O> {
     pub fn step<'a>(&'a mut self, stream: &'a Stream<O>) -> Result<Step<'a, O>> {
         let (device, mut pair) = self.pair();
         device.acquire(pair.as_mut_slice(), O::Device::queue(stream, TOKEN))?;
-        Ok(Step { ping_pong: self, stream, ended: false })
+        Ok(Step::resume(self, stream))
+    }
+
+    /// Only for a step that has begun.
+    pub(crate) fn views<'v>(&'v self, stream: &'v Stream<O>) -> (O::View<'v>, O::ViewMut<'v>) {
+        let resident = |index: usize| self.slots[index].object(TOKEN).resident();
+        (O::view(resident(self.front), stream, TOKEN), O::view_mut(resident(self.next()), stream, TOKEN))
     }
 
     fn next(&self) -> usize {
@@ -114,7 +120,7 @@ impl<O: Shared> PingPong<O> {
         (&self.device, [(front.object_mut(TOKEN), read), (next.object_mut(TOKEN), Access::Overwrite)])
     }
 
-    fn replace(&mut self, shape: &Shape) -> Result<()> {
+    pub(crate) fn replace(&mut self, shape: &Shape) -> Result<()> {
         *self = Self::new(&self.device, shape, self.depth)?;
         Ok(())
     }
@@ -148,14 +154,15 @@ pub struct Step<'a, O: Shared> {
     ended: bool,
 }
 
-impl<O: Shared> Step<'_, O> {
+impl<'a, O: Shared> Step<'a, O> {
+    /// The guard for a step that has begun.
+    pub(crate) fn resume(ping_pong: &'a mut PingPong<O>, stream: &'a Stream<O>) -> Self {
+        Self { ping_pong, stream, ended: false }
+    }
+
     /// The front, to read, and the next object, to write all of.
     pub fn views(&mut self) -> (O::View<'_>, O::ViewMut<'_>) {
-        let resident = |index: usize| self.ping_pong.slots[index].object(TOKEN).resident();
-        (
-            O::view(resident(self.ping_pong.front), self.stream, TOKEN),
-            O::view_mut(resident(self.ping_pong.next()), self.stream, TOKEN),
-        )
+        self.ping_pong.views(self.stream)
     }
 
     /// Hands both back to GL, and makes what was written the front.
