@@ -1,5 +1,9 @@
 //! A device of any API, and the hand-off of a batch.
 
+use std::sync::Arc;
+
+use opencl3::command_queue::CommandQueue;
+
 use super::{Access, Object};
 use crate::backend::Queue;
 use crate::cuda::Cuda;
@@ -16,6 +20,20 @@ pub use crate::cuda::context::current_context as current_cuda_context;
 /// Whether this very context is current on the thread.
 pub fn is_current(gl: &Gl) -> bool {
     gl.check().is_ok()
+}
+
+/// An OpenCL device in the context of a `cl_command_queue`, and a reference to that queue. With 0, both are new.
+///
+/// # Safety
+/// The queue must be alive.
+pub unsafe fn opencl_with_queue(gl: &Gl, queue: usize) -> Result<(OpenCl, Arc<CommandQueue>)> {
+    if queue == 0 {
+        let opencl = OpenCl::new(gl)?;
+        return opencl.new_queue().map(|queue| (opencl, queue));
+    }
+    // SAFETY: the caller's contract.
+    let queue = Arc::new(unsafe { crate::opencl::retain_queue(queue) }?);
+    Ok((OpenCl::with_queue(gl, &queue)?, queue))
 }
 
 #[derive(Clone)]

@@ -36,7 +36,7 @@ impl PingPong {
 
     /// Hands the front and the next object to the device.
     pub fn begin(&mut self, stream: AnyStream) -> Result<()> {
-        self.check_between_steps()?;
+        self.check_between_steps().and_then(|()| self.front().check_unmapped())?;
         std::mem::forget(self.inner.step(&stream)?);
         self.step = Some(stream);
         Ok(())
@@ -58,7 +58,8 @@ impl PingPong {
 
     /// Replaces every object with a zeroed one. A failure keeps the old ones.
     pub fn resize(&mut self, kind: Kind) -> Result<()> {
-        self.check_between_steps().and(self.front().kind().check_resize(kind))?;
+        self.check_between_steps().and_then(|()| self.front().check_unmapped())?;
+        self.front().kind().check_resize(kind)?;
         self.inner.replace(&kind.shape())
     }
 

@@ -76,7 +76,7 @@ pub(crate) struct Native {
 
 impl Native {
     /// The format that the library makes images in.
-    pub(super) fn of(format: Format) -> Self {
+    pub(crate) fn of(format: Format) -> Self {
         let family = &FAMILIES[format.channels().ilog2() as usize];
         let component = format.component();
         let linear = family.sized[component as usize];

@@ -110,6 +110,17 @@ impl OpenCl {
     }
 }
 
+/// # Safety
+/// The queue must be alive.
+#[cfg(feature = "dynamic")]
+pub(crate) unsafe fn retain_queue(queue: Id) -> Result<CommandQueue> {
+    // Every device has at least this many.
+    const DIMENSIONS: u32 = 3;
+    let driver = Driver::get()?;
+    // SAFETY: the caller's contract. `CommandQueue` gives up the new reference when it is dropped.
+    unsafe { call!(driver, clRetainCommandQueue(queue)) }.map(|()| CommandQueue::new(queue as _, DIMENSIONS))
+}
+
 impl Sealed for OpenCl {}
 impl Device for OpenCl {
     type Stream = Arc<CommandQueue>;

@@ -1,0 +1,293 @@
+//! Objects: their making and their use through GL. A handle may also stand for a part of a ping-pong or of a ring.
+
+use std::ffi::c_void;
+
+use glshare::dynamic::{self, Kind, Lent, View};
+
+use crate::arguments::{Out, Versioned, array};
+use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
+use crate::device::{Device, Streams, glshare_device, route_code};
+use crate::handles::{self, Claim, Held};
+use crate::ping_pong::{FRONT, NEXT, PingPong};
+use crate::ring::Ring;
+use crate::status::{Result, call, glshare_status, invalid};
+
+pub struct glshare_object_opaque;
+/// A GL buffer, texture or renderbuffer that a device can use. GL has it until it is mapped.
+pub type glshare_object = *mut glshare_object_opaque;
+
+pub(crate) struct Object {
+    object: dynamic::Object,
+    device: Device,
+}
+
+impl Held for Object {
+    type Opaque = glshare_object_opaque;
+    const NAME: &str = "glshare_object";
+}
+
+/// What an object handle stands for.
+pub(crate) enum Found<'a> {
+    Own(&'a mut Object),
+    Front(&'a mut PingPong),
+    Next(&'a mut PingPong),
+    InRing(&'a mut Ring, usize),
+}
+
+impl<'a> Found<'a> {
+    pub(crate) fn of(claim: &'a mut Claim) -> Result<Self> {
+        let part = claim.part;
+        let found = match part {
+            0 => claim.whole().map(Self::Own),
+            FRONT => claim.whole().map(Self::Front),
+            NEXT => claim.whole().map(Self::Next),
+            _ => claim.whole().map(|ring| Self::InRing(ring, part)),
+        };
+        found.ok_or_else(|| handles::mistyped(Object::NAME))
+    }
+
+    /// Whether the device has it for a step or as an end of a ring, and not by a map.
+    pub(crate) fn is_lent(&self) -> bool {
+        match self {
+            Self::Own(_) => false,
+            Self::Front(ping_pong) => ping_pong.inner.views().is_some(),
+            Self::Next(_) | Self::InRing(..) => true,
+        }
+    }
+
+    pub(crate) fn streams(&self) -> &Streams {
+        match self {
+            Self::Own(Object { device, .. }) => &device.streams,
+            Self::Front(ping_pong) | Self::Next(ping_pong) => &ping_pong.device.streams,
+            Self::InRing(ring, _) => &ring.streams,
+        }
+    }
+
+    /// The device's side.
+    pub(crate) fn view(&self) -> Result<View<'_>> {
+        match self {
+            Self::Own(own) => Ok(own.object.view()?),
+            Self::Front(ping_pong) => match ping_pong.inner.views() {
+                Some((front, _)) => Ok(front),
+                None => Ok(ping_pong.inner.front().view()?),
+            },
+            Self::Next(ping_pong) => {
+                let next = ping_pong.inner.views().map(|(_, next)| next);
+                next.ok_or_else(|| invalid!("a ping-pong has a next object only during a step"))
+            }
+            Self::InRing(ring, part) => match ring.lent(*part)? {
+                Lent::Device(view) => Ok(view),
+                Lent::Gl(..) => Err(invalid!("GL's end of a ring has GL names, and nothing of the device's")),
+            },
+        }
+    }
+
+    fn object(&self) -> Result<&dynamic::Object> {
+        match self {
+            Self::Own(own) => Ok(&own.object),
+            Self::Front(ping_pong) => Ok(ping_pong.inner.front()),
+            _ => Err(borrowed()),
+        }
+    }
+
+    pub(crate) fn object_mut(self) -> Result<(&'a mut dynamic::Object, &'a Device)> {
+        match self {
+            Self::Own(Object { object, device }) => Ok((object, device)),
+            Self::Front(PingPong { inner, device }) => Ok((inner.front_mut()?, device)),
+            _ => Err(borrowed()),
+        }
+    }
+
+    fn kind(&self) -> Result<Kind> {
+        Ok(match self {
+            Self::Own(own) => own.object.kind(),
+            Self::Front(ping_pong) | Self::Next(ping_pong) => ping_pong.inner.front().kind(),
+            Self::InRing(ring, part) => match ring.lent(*part)? {
+                Lent::Gl(_, kind) => kind,
+                Lent::Device(view) => view.kind(),
+            },
+        })
+    }
+}
+
+fn borrowed() -> crate::status::Failure {
+    invalid!("this takes an object of its own or a ping-pong's front, not a step's next object or a ring's")
+}
+
+pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(Found<'_>) -> Result<R>) -> Result<R> {
+    work(Found::of(&mut Claim::new(object, Object::NAME)?)?)
+}
+
+/// # Safety
+/// `out` must be null or writable.
+unsafe fn make(
+    device: glshare_device,
+    out: *mut glshare_object,
+    make: impl FnOnce(&dynamic::AnyDevice) -> Result<dynamic::Object>,
+) -> glshare_status {
+    call(|| {
+        // SAFETY: the caller's contract.
+        let out = unsafe { Out::new(out, "object") }?;
+        let made = |device: &mut Device| Ok(Object { object: make(&device.any)?, device: device.clone() });
+        out.set(handles::insert(handles::with(device, made)?))
+    })
+}
+
+/// Makes a zeroed GL buffer, texture or renderbuffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_object_create(
+    device: glshare_device,
+    desc: *const glshare_desc,
+    object: *mut glshare_object,
+) -> glshare_status {
+    // SAFETY: the caller's contract.
+    unsafe { make(device, object, |device| Ok(dynamic::Object::create(device, glshare_desc::read(desc)?.kind()?)?)) }
+}
+
+/// Shares `bytes` bytes from `offset` of the app's own buffer, or with 0 and 0 all of it.
+///
+/// Until the handle is destroyed, the app must not delete a registered object, or give it new storage except after
+/// glshare_object_detach. Two registrations of the same memory must not be mapped at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_register_buffer(
+    device: glshare_device,
+    gl_name: u32,
+    offset: usize,
+    bytes: usize,
+    object: *mut glshare_object,
+) -> glshare_status {
+    let range = ((offset, bytes) != (0, 0)).then_some(offset..offset.saturating_add(bytes));
+    // SAFETY: the caller's contract.
+    unsafe { make(device, object, |device| Ok(dynamic::Object::register_buffer(device, gl_name, range)?)) }
+}
+
+/// Shares the app's own texture or renderbuffer, with all its mip levels, as glshare_register_buffer does a buffer.
+///
+/// `expected` may be null. Otherwise it is an error if the image is not exactly that; GLES 3.0, which cannot be asked
+/// about a texture, needs it and trusts it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_register_texture(
+    device: glshare_device,
+    gl_name: u32,
+    target: u32,
+    expected: *const glshare_desc,
+    object: *mut glshare_object,
+) -> glshare_status {
+    let register = |device: &dynamic::AnyDevice| {
+        if target == GLSHARE_TARGET_BUFFER {
+            return Err(invalid!("a buffer is no texture: use glshare_register_buffer"));
+        }
+        let target = glshare_desc { target, ..Default::default() }.image_target()?;
+        // SAFETY: the caller's contract.
+        unsafe {
+            let expected = if expected.is_null() { None } else { Some(glshare_desc::read(expected)?.kind()?.desc()?) };
+            Ok(dynamic::Object::register_texture(device, gl_name, target, expected.as_ref())?)
+        }
+    };
+    // SAFETY: the caller's contract.
+    unsafe { make(device, object, register) }
+}
+
+/// Fills in `desc`, whose `size` must be set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_object_describe(object: glshare_object, desc: *mut glshare_desc) -> glshare_status {
+    // SAFETY: the caller's contract.
+    call(|| with(object, |found| unsafe { glshare_desc::of(found.kind()?).write(desc) }))
+}
+
+/// The name that GL knows it by. That of a ping-pong's front, or of a ring's object, changes with every frame.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_object_gl_name(object: glshare_object, gl_name: *mut u32) -> glshare_status {
+    let name = |found: Found<'_>| match &found {
+        Found::InRing(ring, part) => match ring.lent(*part)? {
+            Lent::Gl(name, _) => Ok(name),
+            Lent::Device(_) => Err(invalid!("only GL's end of a ring has GL names")),
+        },
+        _ => Ok(found.object()?.gl_name()),
+    };
+    // SAFETY: the caller's contract.
+    call(|| unsafe { Out::new(gl_name, "gl_name") }?.set(with(object, name)?))
+}
+
+/// How it reaches the device, as a GLSHARE_ROUTE_ constant; and 1 if frames are not copied, else 0. Either may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_object_route(
+    object: glshare_object,
+    route: *mut u32,
+    zero_copy: *mut i32,
+) -> glshare_status {
+    call(|| {
+        let of = |object: &dynamic::Object| (object.route(), object.is_zero_copy());
+        let found = with(object, |found| {
+            Ok(match found {
+                Found::Own(own) => of(&own.object),
+                Found::Front(ping_pong) | Found::Next(ping_pong) => of(ping_pong.inner.front()),
+                Found::InRing(ring, _) => (ring.end().route(), ring.end().route() == glshare::Route::External),
+            })
+        })?;
+        // SAFETY: the caller's contract.
+        unsafe {
+            Out::set_optional(route, route_code(found.0));
+            Out::set_optional(zero_copy, found.1.into());
+        }
+        Ok(())
+    })
+}
+
+/// Writes all of a buffer, or of one mip level with rows and layers tightly packed, from the host through GL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_upload(
+    object: glshare_object,
+    level: u32,
+    data: *const c_void,
+    bytes: usize,
+) -> glshare_status {
+    call(|| {
+        // SAFETY: the caller's contract.
+        let data = unsafe { &*array(data.cast::<u8>(), bytes, "data")? };
+        with(object, |found| Ok(found.object_mut()?.0.upload(level, data)?))
+    })
+}
+
+/// Reads it back in the same way. This waits for GL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_download(
+    object: glshare_object,
+    level: u32,
+    data: *mut c_void,
+    bytes: usize,
+) -> glshare_status {
+    call(|| {
+        // SAFETY: the caller's contract. The bytes are only written, so they need not be initialised.
+        let data = unsafe { &mut *array(data.cast_const().cast::<u8>(), bytes, "data")? };
+        with(object, |found| Ok(found.object()?.download(level, data)?))
+    })
+}
+
+/// Replaces an object that the library made with a zeroed one, which has a new GL name. A failure keeps the old one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_object_resize(object: glshare_object, desc: *const glshare_desc) -> glshare_status {
+    // SAFETY: the caller's contract.
+    call(|| {
+        handles::with(object, |own: &mut Object| Ok(own.object.resize(unsafe { glshare_desc::read(desc) }?.kind()?)?))
+    })
+}
+
+/// Lets go of a registered object, so that the app can give it new storage. Maps fail until it is attached again.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_object_detach(object: glshare_object) -> glshare_status {
+    call(|| handles::with(object, |own: &mut Object| Ok(own.object.detach()?)))
+}
+
+/// Shares a registered object again, with the storage that it has now.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_object_attach(object: glshare_object) -> glshare_status {
+    call(|| handles::with(object, |own: &mut Object| Ok(own.object.reattach()?)))
+}
+
+/// Waits for the device's last use, unmapping if need be. It deletes the GL object only if the library made it. The
+/// objects of a ping-pong or a ring are not destroyed by themselves.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_object_destroy(object: glshare_object) -> glshare_status {
+    call(|| handles::destroy::<Object>(object))
+}

@@ -1,0 +1,111 @@
+//! Ping-pongs.
+
+use std::ffi::c_void;
+
+use glshare::dynamic;
+
+use crate::arguments::{Out, Versioned};
+use crate::desc::glshare_desc;
+use crate::device::{Device, glshare_device};
+use crate::handles::{self, Held};
+use crate::object::glshare_object;
+use crate::status::{Result, call, glshare_status};
+
+pub struct glshare_ping_pong_opaque;
+/// Objects in rotation: a step reads the front and writes the next, and GL draws the front between steps.
+pub type glshare_ping_pong = *mut glshare_ping_pong_opaque;
+
+/// The parts of its handle.
+pub(crate) const FRONT: usize = 1;
+pub(crate) const NEXT: usize = 2;
+
+pub(crate) struct PingPong {
+    pub(crate) inner: dynamic::PingPong,
+    pub(crate) device: Device,
+}
+
+impl Held for PingPong {
+    type Opaque = glshare_ping_pong_opaque;
+    const NAME: &str = "glshare_ping_pong";
+}
+
+fn with(handle: glshare_ping_pong, work: impl FnOnce(&mut PingPong) -> Result<()>) -> glshare_status {
+    call(|| handles::with(handle, work))
+}
+
+/// Makes `depth` zeroed objects: 2 or more. On the external route each side then runs `depth` frames for every switch
+/// of the GPU between them; other routes gain nothing by that, and keep 2.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ping_pong_create(
+    device: glshare_device,
+    desc: *const glshare_desc,
+    depth: u32,
+    ping_pong: *mut glshare_ping_pong,
+) -> glshare_status {
+    call(|| {
+        // SAFETY: the caller's contract.
+        let (kind, out) = unsafe { (glshare_desc::read(desc)?.kind()?, Out::new(ping_pong, "ping_pong")?) };
+        let device = handles::with(device, |device: &mut Device| Ok(device.clone()))?;
+        out.set(handles::insert(PingPong { inner: dynamic::PingPong::new(&device.any, kind, depth as usize)?, device }))
+    })
+}
+
+/// Two handles that always stand for the front and the next object, whichever those are. Either may be null. They end
+/// with the ping-pong.
+///
+/// During a step the device has both. Between steps the front is an object like any other; but after an upload, a
+/// copy or a map of it the next step waits for GL, so doing that every frame undoes the pipelining.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ping_pong_objects(
+    ping_pong: glshare_ping_pong,
+    front: *mut glshare_object,
+    next: *mut glshare_object,
+) -> glshare_status {
+    // SAFETY: the caller's contract.
+    with(ping_pong, |_| unsafe {
+        Out::set_optional(front, handles::part_of(ping_pong, FRONT)?);
+        Out::set_optional(next, handles::part_of(ping_pong, NEXT)?);
+        Ok(())
+    })
+}
+
+/// Says that GL writes the front before the next step, which then waits for that. Otherwise GL may only read it.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ping_pong_touch(ping_pong: glshare_ping_pong) -> glshare_status {
+    with(ping_pong, |it| Ok(it.inner.front_mut().map(drop)?))
+}
+
+/// Begins a step: work on `stream` may read the front, and must write all of the next object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ping_pong_begin(ping_pong: glshare_ping_pong, stream: *mut c_void) -> glshare_status {
+    // SAFETY: the caller's contract.
+    with(ping_pong, |it| Ok(it.inner.begin(unsafe { it.device.stream(stream) })?))
+}
+
+/// Hands both objects back to GL, and makes what was written the front.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ping_pong_finish(ping_pong: glshare_ping_pong) -> glshare_status {
+    with(ping_pong, |it| Ok(it.inner.end(true)?))
+}
+
+/// Hands both objects back to GL, and keeps the front as it was.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ping_pong_cancel(ping_pong: glshare_ping_pong) -> glshare_status {
+    with(ping_pong, |it| Ok(it.inner.end(false)?))
+}
+
+/// Replaces every object with a zeroed one. A failure keeps the old ones.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ping_pong_resize(
+    ping_pong: glshare_ping_pong,
+    desc: *const glshare_desc,
+) -> glshare_status {
+    // SAFETY: the caller's contract.
+    with(ping_pong, |it| Ok(it.inner.resize(unsafe { glshare_desc::read(desc) }?.kind()?)?))
+}
+
+/// Waits for the device's last use, and deletes the GL objects.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ping_pong_destroy(ping_pong: glshare_ping_pong) -> glshare_status {
+    call(|| handles::destroy::<PingPong>(ping_pong))
+}

@@ -1,0 +1,256 @@
+//! Rings.
+
+use std::ffi::c_void;
+use std::time::Duration;
+
+use glshare::Device as _;
+use glshare::dynamic::{Holding, Kind, Lent, Part, Receiving, Sending};
+use glshare::ring::{Contents, Delivery};
+
+use crate::arguments::{Out, Versioned, constant};
+use crate::desc::glshare_desc;
+use crate::device::{Device, Streams, glshare_device};
+use crate::handles::{self, Held};
+use crate::object::glshare_object;
+use crate::ping_pong::NEXT;
+use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status, invalid};
+
+pub struct glshare_ring_opaque;
+/// One end of a ring: slots that the sender fills while the receiver uses earlier ones.
+pub type glshare_ring = *mut glshare_ring_opaque;
+
+/// The device sends, and GL receives.
+pub const GLSHARE_RING_TO_GL: u32 = 0;
+/// GL sends, and the device receives.
+pub const GLSHARE_RING_FROM_GL: u32 = 1;
+/// Every frame, in order. The sender waits while the ring is full. It takes a depth of 2 or more.
+pub const GLSHARE_DELIVERY_FIFO: u32 = 0;
+/// The newest frame whose work has completed; older ones are skipped. It takes a depth of 3 or more.
+pub const GLSHARE_DELIVERY_LATEST: u32 = 1;
+/// A timeout that never ends, as is any negative one.
+pub const GLSHARE_FOREVER: i64 = -1;
+
+/// How to make a ring.
+#[repr(C)]
+pub struct glshare_ring_desc {
+    pub size: usize,
+    /// The textures and buffers of one frame. Each kind is numbered from 0, in this order.
+    pub contents: *const glshare_desc,
+    /// How many those are.
+    pub count: u32,
+    /// A GLSHARE_RING_ constant.
+    pub direction: u32,
+    /// A GLSHARE_DELIVERY_ constant.
+    pub delivery: u32,
+    /// The number of slots.
+    pub depth: u32,
+}
+
+// SAFETY: it starts with its size, and holds integers and a pointer with no padding.
+unsafe impl Versioned for glshare_ring_desc {
+    const NAME: &str = "glshare_ring_desc";
+}
+
+enum End {
+    Sender(Box<dyn Sending<u64>>),
+    Receiver(Box<dyn Receiving<u64>>),
+}
+
+pub(crate) struct Ring {
+    end: End,
+    pub(crate) streams: Streams,
+}
+
+impl Held for Ring {
+    type Opaque = glshare_ring_opaque;
+    const NAME: &str = "glshare_ring";
+}
+
+/// A handle's parts from here on are texture 0, buffer 0, texture 1 and so on.
+const FIRST_PART: usize = NEXT + 1;
+
+impl Ring {
+    pub(crate) fn end(&self) -> &dyn Holding {
+        match &self.end {
+            End::Sender(sender) => &**sender,
+            End::Receiver(receiver) => &**receiver,
+        }
+    }
+
+    pub(crate) fn lent(&self, part: usize) -> Result<Lent<'_>> {
+        let (index, is_texture) = ((part - FIRST_PART) / 2, (part - FIRST_PART).is_multiple_of(2));
+        Ok(self.end().lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
+    }
+
+    fn sender(&mut self) -> Result<&mut dyn Sending<u64>> {
+        let End::Sender(sender) = &mut self.end else { return Err(invalid!("this end of the ring is the receiver")) };
+        Ok(&mut **sender)
+    }
+
+    fn receiver(&mut self) -> Result<&mut dyn Receiving<u64>> {
+        let End::Receiver(receiver) = &mut self.end else { return Err(invalid!("this end of the ring is the sender")) };
+        Ok(&mut **receiver)
+    }
+}
+
+fn with(handle: glshare_ring, work: impl FnOnce(&mut Ring) -> Result<()>) -> glshare_status {
+    call(|| handles::with(handle, work))
+}
+
+/// # Safety
+/// `first` must be null, or the first of `count` structs that each have its size.
+unsafe fn contents(first: *const glshare_desc, count: u32) -> Result<Contents> {
+    // SAFETY: the caller's contract.
+    (0..count as usize).try_fold(Contents::new(), |contents, index| unsafe {
+        Ok(match glshare_desc::read(first.byte_add(index * glshare_desc::size_at(first)?))?.kind()? {
+            Kind::Buffer(bytes) => contents.buffer::<u8>(bytes),
+            Kind::Texture(desc) => contents.texture(desc),
+        })
+    })
+}
+
+fn patience(nanoseconds: i64) -> Option<Duration> {
+    nanoseconds.try_into().ok().map(Duration::from_nanos)
+}
+
+fn sendable<T: Send>(end: T) -> Box<T> {
+    Box::new(end)
+}
+
+/// Makes both ends of a ring. The device's end works on `stream`, which cannot be the per-thread stream.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ring_create(
+    device: glshare_device,
+    desc: *const glshare_ring_desc,
+    stream: *mut c_void,
+    sender: *mut glshare_ring,
+    receiver: *mut glshare_ring,
+) -> glshare_status {
+    call(|| {
+        let device = handles::with(device, |device: &mut Device| Ok(device.clone()))?;
+        // SAFETY: the caller's contract.
+        let (desc, stream, sender, receiver) = unsafe {
+            let desc = glshare_ring_desc::read(desc)?;
+            (desc, device.stream(stream), Out::new(sender, "sender")?, Out::new(receiver, "receiver")?)
+        };
+        // SAFETY: the caller's contract.
+        let (contents, depth) = (unsafe { contents(desc.contents, desc.count) }?, desc.depth as usize);
+        let deliveries = [(GLSHARE_DELIVERY_FIFO, Delivery::Fifo), (GLSHARE_DELIVERY_LATEST, Delivery::Latest)];
+        let delivery = constant(desc.delivery, "GLSHARE_DELIVERY_", deliveries)?;
+        let to_gl =
+            constant(desc.direction, "GLSHARE_RING_", [(GLSHARE_RING_TO_GL, true), (GLSHARE_RING_FROM_GL, false)])?;
+        let ((of_device, device_out), (of_gl, gl_out)) = if to_gl {
+            let ends = device.any.ring_to_gl(&contents, delivery, depth, &stream)?;
+            ((End::Sender(sendable(ends.0)), sender), (End::Receiver(Box::new(ends.1)), receiver))
+        } else {
+            let ends = device.any.ring_from_gl(&contents, delivery, depth, &stream)?;
+            ((End::Receiver(sendable(ends.1)), receiver), (End::Sender(Box::new(ends.0)), sender))
+        };
+        let ring = |end| Ring { end, streams: *sendable(device.streams.clone()) };
+        // SAFETY: both of its fields have passed through `sendable`.
+        device_out.set(unsafe { handles::insert_for_any_thread(ring(of_device)) })?;
+        gl_out.set(handles::insert(ring(of_gl)))
+    })
+}
+
+/// # Safety
+/// `object` must be null or writable.
+unsafe fn part(ring: glshare_ring, part: usize, object: *mut glshare_object) -> glshare_status {
+    // SAFETY: the caller's contract.
+    with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, FIRST_PART + part)?))
+}
+
+/// A handle that always stands for this texture of the sender's draft, or of the receiver's frame. At GL's end it has a
+/// GL name. At the device's end the device has it: to write all of if that sends, and to read if it receives. The
+/// handle ends with this end of the ring, and the index is checked where the handle is used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ring_texture(
+    ring: glshare_ring,
+    index: u32,
+    object: *mut glshare_object,
+) -> glshare_status {
+    // SAFETY: the caller's contract.
+    unsafe { part(ring, 2 * index as usize, object) }
+}
+
+/// The same for a buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ring_buffer(
+    ring: glshare_ring,
+    index: u32,
+    object: *mut glshare_object,
+) -> glshare_status {
+    // SAFETY: the caller's contract.
+    unsafe { part(ring, 2 * index as usize + 1, object) }
+}
+
+/// Sender: waits for a free slot, and begins a draft in it. It gives GLSHARE_TIMEOUT if there is none in time, and
+/// GLSHARE_ERROR_DISCONNECTED once the receiver is destroyed.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ring_acquire(sender: glshare_ring, timeout_ns: i64) -> glshare_status {
+    with(sender, |ring| {
+        let begun = ring.sender()?.begin(patience(timeout_ns))?;
+        begun.then_some(()).ok_or_else(|| Failure::new(GLSHARE_TIMEOUT, "no slot was free in time"))
+    })
+}
+
+/// Sender: publishes the draft, as it will be once the work queued so far has run, with a value such as a timestamp.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ring_finish(sender: glshare_ring, payload: u64) -> glshare_status {
+    with(sender, |ring| Ok(ring.sender()?.end(Some(payload))?))
+}
+
+/// Sender: gives the draft up. It is never seen.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ring_cancel(sender: glshare_ring) -> glshare_status {
+    with(sender, |ring| Ok(ring.sender()?.end(None)?))
+}
+
+/// Receiver: waits for a new frame, lets go of the last one, and gives the new one's payload, unless that is null.
+///
+/// It gives GLSHARE_TIMEOUT if there is none in time, and GLSHARE_ERROR_DISCONNECTED once the sender is destroyed and
+/// no frame is left. In both cases the last frame stays. With a timeout, GL gets only frames whose work has completed;
+/// a FIFO is fastest with GLSHARE_FOREVER, which leaves that wait to the GPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ring_advance(
+    receiver: glshare_ring,
+    timeout_ns: i64,
+    payload: *mut u64,
+) -> glshare_status {
+    with(receiver, |ring| {
+        let received = ring.receiver()?.receive(patience(timeout_ns))?;
+        let received = *received.ok_or_else(|| Failure::new(GLSHARE_TIMEOUT, "no new frame came in time"))?;
+        // SAFETY: the caller's contract.
+        unsafe { Out::set_optional(payload, received) };
+        Ok(())
+    })
+}
+
+/// GL's receiver: has GL copy one of the frame's textures into the app's own, for toolkits that want one fixed name.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ring_copy_texture_to(receiver: glshare_ring, index: u32, gl_name: u32) -> glshare_status {
+    with(receiver, |ring| Ok(ring.receiver()?.copy_texture_to(index as usize, gl_name)?))
+}
+
+/// GL's end: gives later drafts other contents. Frames in flight keep theirs, and a failure changes nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn glshare_ring_resize(
+    ring: glshare_ring,
+    contents: *const glshare_desc,
+    count: u32,
+) -> glshare_status {
+    with(ring, |ring| {
+        // SAFETY: the caller's contract.
+        let contents = unsafe { self::contents(contents, count) }?;
+        Ok(match &mut ring.end {
+            End::Sender(sender) => sender.resize(&contents),
+            End::Receiver(receiver) => receiver.resize(&contents),
+        }?)
+    })
+}
+
+/// Destroys one end, which tells the other.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_ring_destroy(ring: glshare_ring) -> glshare_status {
+    call(|| handles::destroy::<Ring>(ring))
+}
