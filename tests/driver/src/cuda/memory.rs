@@ -77,6 +77,20 @@ extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Code {
     })
 }
 
+/// Asking about an address that the device cannot reach is an error, but no misuse.
+#[unsafe(no_mangle)]
+extern "C" fn cuPointerGetAttribute(out: Out<usize>, attribute: u32, address: usize) -> Code {
+    const DEVICE_POINTER: u32 = 3;
+    let mut known = false;
+    let code = call("cuPointerGetAttribute", |d| {
+        ensure!(attribute == DEVICE_POINTER, NOT_SUPPORTED, "attribute {attribute} is not modelled");
+        d.context()?;
+        known = d.allocation_at(address).is_some();
+        if known { out.set(address) } else { Ok(()) }
+    });
+    if code == SUCCESS && !known { INVALID_VALUE } else { code }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAlloc_v2(out: Out<usize>, len: usize) -> Code {
     call("cuMemAlloc", |d| out.set(d.allocate(Allocation::NAME, len)?))
