@@ -51,6 +51,8 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=kernel");
     // A driver's state outlives `dlclose`.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // As with the real driver, a library in front of it changes neither its own calls nor the addresses it gives out.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic");
 
     let mut build = compiler();
     build.include("kernel").opt_level(2).debug(false).warnings(true).extra_warnings(true).warnings_into_errors(true);

@@ -1,7 +1,7 @@
 //! Pointer parameters of entry points.
 //!
-//! Rust code cannot make an [`In`] or an [`Out`]. One arrives from a C caller, who promises that it is null or
-//! points to as many values as the API says, so the entry points need no unsafe code of their own.
+//! Rust code can make only a null [`Out`]. Any other, and every [`In`], is from a C caller, who promises that it is
+//! null or points to as many values as the API says, so the entry points need no unsafe code of their own.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
@@ -47,6 +47,8 @@ impl In<c_char> {
 pub struct Out<T>(*mut T);
 
 impl<T: Copy> Out<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }

@@ -4,6 +4,7 @@ use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUmemorytype};
 
 use super::array::Array;
 use super::call;
+use super::stream::per_thread;
 use crate::abi::In;
 use crate::driver::Driver;
 use crate::fault::{Code, INVALID_VALUE, Result, ensure, violation};
@@ -235,4 +236,10 @@ extern "C" fn cuMemcpy2D_v2(copy: In<CUDA_MEMCPY2D>) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuMemcpy3D_v2(copy: In<CUDA_MEMCPY3D>) -> Code {
     call("cuMemcpy3D", |d| d.copy_3d(copy.get()?, None))
+}
+
+per_thread! {
+    cuMemcpyHtoDAsync_v2_ptsz = cuMemcpyHtoDAsync_v2(to: usize, from: usize, len: usize);
+    cuMemcpyDtoHAsync_v2_ptsz = cuMemcpyDtoHAsync_v2(to: usize, from: usize, len: usize);
+    cuMemcpy3DAsync_v2_ptsz = cuMemcpy3DAsync_v2(copy: In<CUDA_MEMCPY3D>);
 }

@@ -10,6 +10,8 @@ use crate::fault::{Code, INVALID_DEVICE, INVALID_VALUE, Result, describe};
 use crate::options::{DEVICE_UUIDS, device_name};
 use crate::span::TOTAL_MEMORY;
 
+pub const DRIVER_VERSION: i32 = 13000;
+
 pub fn checked(device: i32) -> Result<usize> {
     usize::try_from(device).ok().filter(|&index| index < DEVICE_UUIDS.len()).ok_or(INVALID_DEVICE.into())
 }
@@ -24,7 +26,7 @@ extern "C" fn cuInit(_flags: u32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Code {
-    call("cuDriverGetVersion", |_| version.set(13000))
+    call("cuDriverGetVersion", |_| version.set(DRIVER_VERSION))
 }
 
 fn give_text(out: &Out<*const c_char>, text: Option<&'static CStr>) -> Result {

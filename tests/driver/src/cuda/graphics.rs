@@ -2,11 +2,12 @@
 
 use super::array::{Image, MipmappedArray};
 use super::memory::Allocation;
+use super::stream::per_thread;
 use super::{call, release};
 use crate::abi::{In, Out};
 use crate::driver::Driver;
 use crate::fault::{
-    ALREADY_MAPPED, Code, INVALID_GRAPHICS_CONTEXT, INVALID_VALUE, NOT_MAPPED, NOT_MAPPED_AS_ARRAY,
+    ALREADY_MAPPED, Code, INVALID_GRAPHICS_CONTEXT, INVALID_HANDLE, INVALID_VALUE, NOT_MAPPED, NOT_MAPPED_AS_ARRAY,
     NOT_MAPPED_AS_POINTER, OPERATING_SYSTEM, Result, UNKNOWN, ensure, violation,
 };
 use crate::gl::{Storage, WindowSystem};
@@ -36,7 +37,7 @@ impl Kind for Resource {
 
 impl Driver {
     /// The current GL context, if it is this driver's.
-    fn native_gl_context(&mut self) -> Result<Handle> {
+    pub(super) fn native_gl_context(&mut self) -> Result<Handle> {
         let current = self.current_gl()?;
         match current.window_system {
             WindowSystem::Glx if OPTIONS.foreign_gl => Err(UNKNOWN.into()),
@@ -45,7 +46,12 @@ impl Driver {
         }
     }
 
-    fn register(&mut self, flags: u32, allowed: u32, find: impl FnOnce() -> Result<Storage>) -> Result<Handle> {
+    pub(super) fn register(
+        &mut self,
+        flags: u32,
+        allowed: u32,
+        find: impl FnOnce() -> Result<Storage>,
+    ) -> Result<Handle> {
         let (device, gl_context) = (self.device()?, self.native_gl_context()?);
         ensure!(flags & !allowed == 0 && flags & ACCESS != ACCESS, INVALID_VALUE, "flags {flags:#x} are invalid");
         if device != GL_DEVICE {
@@ -66,7 +72,7 @@ impl Driver {
     fn batch(&mut self, handles: &[Handle], mapped: bool) -> Result<Vec<Resource>> {
         ensure!(!handles.is_empty(), INVALID_VALUE, "the batch is empty");
         let check = |(index, handle): (usize, &Handle)| {
-            ensure!(!handles[..index].contains(handle), INVALID_VALUE, "{handle} is in the batch twice");
+            ensure!(!handles[..index].contains(handle), INVALID_HANDLE, "{handle} is in the batch twice");
             let resource = self.resource_in_gl(*handle)?;
             ensure!(mapped || resource.mapped.is_none(), ALREADY_MAPPED, "{handle} is mapped already");
             ensure!(!mapped || resource.mapped.is_some(), NOT_MAPPED, "{handle} is not mapped");
@@ -104,6 +110,53 @@ impl Driver {
             _ => Ok(mapped),
         }
     }
+
+    pub(super) fn unregister(&mut self, handle: Handle) -> Result {
+        let (context, resource) = (self.context()?, self.resource_in_gl(handle)?);
+        // After a sticky error, unmapping is no longer possible.
+        let stranded = self.check_poison(context).is_err();
+        ensure!(resource.mapped.is_none() || stranded, ALREADY_MAPPED, "{handle} is still mapped");
+        self.drain(context);
+        self.destroy_own::<Resource>(handle)
+    }
+
+    pub(super) fn set_map_flags(&mut self, handle: Handle, access: u32) -> Result {
+        ensure!(self.own::<Resource>(handle)?.mapped.is_none(), ALREADY_MAPPED, "{handle} is mapped");
+        ensure!(access <= WRITE_DISCARD, INVALID_VALUE, "flags {access:#x} are invalid");
+        let flags = &mut self.objects.get_mut::<Resource>(handle)?.flags;
+        *flags = *flags & !ACCESS | access;
+        Ok(())
+    }
+
+    pub(super) fn map_batch(&mut self, handles: &[Handle], stream: Handle) -> Result {
+        self.running_queue(stream)?;
+        let resources = self.batch(handles, false)?;
+        let spans: Result<Vec<_>> = resources.iter().map(|resource| Span::allocate(resource.storage.bytes())).collect();
+        handles
+            .iter()
+            .zip(&resources)
+            .zip(spans?)
+            .try_for_each(|((&handle, resource), span)| self.map(handle, resource, span))
+    }
+
+    pub(super) fn unmap_batch(&mut self, handles: &[Handle], stream: Handle) -> Result {
+        let resources = self.batch(handles, true)?;
+        self.synchronise(stream)?;
+        for (&handle, resource) in handles.iter().zip(resources) {
+            let Some((mapping, span)) = self.objects.get_mut::<Resource>(handle)?.mapped.take() else { continue };
+            if resource.flags & READ_ONLY == 0 {
+                self.tolerate(resource.storage.write(&span));
+            }
+            self.destroy(mapping);
+        }
+        Ok(())
+    }
+
+    pub(super) fn mapped_pointer(&self, handle: Handle, address: Out<usize>, len: Out<usize>) -> Result {
+        let (_, span) = self.mapping(handle, true)?;
+        let wanted = [(address, span.address()), (len, span.len())];
+        wanted.iter().filter(|(out, _)| !out.is_null()).try_for_each(|(out, value)| out.set(*value))
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -139,66 +192,27 @@ extern "C" fn cuGraphicsGLRegisterImage(out: Out<Handle>, name: u32, target: u32
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsUnregisterResource(handle: Handle) -> Code {
-    release("cuGraphicsUnregisterResource", |d| {
-        let (context, resource) = (d.context()?, d.resource_in_gl(handle)?);
-        // After a sticky error, unmapping is no longer possible.
-        let stranded = d.check_poison(context).is_err();
-        ensure!(resource.mapped.is_none() || stranded, ALREADY_MAPPED, "{handle} is still mapped");
-        d.drain(context);
-        d.destroy_own::<Resource>(handle)
-    })
+    release("cuGraphicsUnregisterResource", |d| d.unregister(handle))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsResourceSetMapFlags_v2(handle: Handle, access: u32) -> Code {
-    call("cuGraphicsResourceSetMapFlags", |d| {
-        ensure!(d.own::<Resource>(handle)?.mapped.is_none(), ALREADY_MAPPED, "{handle} is mapped");
-        ensure!(access <= WRITE_DISCARD, INVALID_VALUE, "flags {access:#x} are invalid");
-        let flags = &mut d.objects.get_mut::<Resource>(handle)?.flags;
-        *flags = *flags & !ACCESS | access;
-        Ok(())
-    })
+    call("cuGraphicsResourceSetMapFlags", |d| d.set_map_flags(handle, access))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsMapResources(count: u32, handles: In<Handle>, stream: Handle) -> Code {
-    call("cuGraphicsMapResources", |d| {
-        d.running_queue(stream)?;
-        let handles = handles.slice(count as usize)?;
-        let resources = d.batch(handles, false)?;
-        let spans: Result<Vec<_>> = resources.iter().map(|resource| Span::allocate(resource.storage.bytes())).collect();
-        handles
-            .iter()
-            .zip(&resources)
-            .zip(spans?)
-            .try_for_each(|((&handle, resource), span)| d.map(handle, resource, span))
-    })
+    call("cuGraphicsMapResources", |d| d.map_batch(handles.slice(count as usize)?, stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsUnmapResources(count: u32, handles: In<Handle>, stream: Handle) -> Code {
-    call("cuGraphicsUnmapResources", |d| {
-        let handles = handles.slice(count as usize)?;
-        let resources = d.batch(handles, true)?;
-        d.synchronise(stream)?;
-        for (&handle, resource) in handles.iter().zip(resources) {
-            let Some((mapping, span)) = d.objects.get_mut::<Resource>(handle)?.mapped.take() else { continue };
-            if resource.flags & READ_ONLY == 0 {
-                d.tolerate(resource.storage.write(&span));
-            }
-            d.destroy(mapping);
-        }
-        Ok(())
-    })
+    call("cuGraphicsUnmapResources", |d| d.unmap_batch(handles.slice(count as usize)?, stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsResourceGetMappedPointer_v2(address: Out<usize>, len: Out<usize>, handle: Handle) -> Code {
-    call("cuGraphicsResourceGetMappedPointer", |d| {
-        let (_, span) = d.mapping(handle, true)?;
-        let wanted = [(address, span.address()), (len, span.len())];
-        wanted.iter().filter(|(out, _)| !out.is_null()).try_for_each(|(out, value)| out.set(*value))
-    })
+    call("cuGraphicsResourceGetMappedPointer", |d| d.mapped_pointer(handle, address, len))
 }
 
 #[unsafe(no_mangle)]
@@ -212,4 +226,19 @@ extern "C" fn cuGraphicsSubResourceGetMappedArray(out: Out<Handle>, handle: Hand
         let (mapping, _) = d.mapping(handle, false)?;
         out.set(d.lend_array(mapping, |image| image.level(level as usize)?.layer(layer as usize))?)
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGLGetDevices(count: Out<u32>, devices: Out<i32>, capacity: u32, list: u32) -> Code {
+    cuGLGetDevices_v2(count, devices, capacity, list)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGraphicsResourceSetMapFlags(handle: Handle, access: u32) -> Code {
+    cuGraphicsResourceSetMapFlags_v2(handle, access)
+}
+
+per_thread! {
+    cuGraphicsMapResources_ptsz = cuGraphicsMapResources(count: u32, handles: In<Handle>);
+    cuGraphicsUnmapResources_ptsz = cuGraphicsUnmapResources(count: u32, handles: In<Handle>);
 }

@@ -1,6 +1,7 @@
 //! libcuda's entry points. Each goes through one of the three wrappers here.
 
 mod array;
+mod buffer_object;
 mod context;
 mod copy;
 mod device;
@@ -8,6 +9,7 @@ mod event;
 mod external;
 mod graphics;
 mod kernel;
+mod lookup;
 mod memory;
 mod module;
 mod stream;
@@ -21,7 +23,7 @@ use crate::options::OPTIONS;
 fn reliable(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> Code {
     enter(function, |d| match function {
         _ if OPTIONS.stub => Err(STUB_LIBRARY.into()),
-        "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString" => body(d),
+        "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString" | "cuGetProcAddress" => body(d),
         "cuInit" if OPTIONS.no_devices => Err(NO_DEVICE.into()),
         _ if d.cuda_initialised || function == "cuInit" => body(d),
         _ => Err(NOT_INITIALIZED.into()),

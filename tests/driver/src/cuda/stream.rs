@@ -11,7 +11,7 @@ use crate::objects::{Handle, Kind};
 use crate::queue::{Capture, Point, Progress, Queue, Role, Work};
 
 const LEGACY: Handle = Handle(1);
-const PER_THREAD: Handle = Handle(2);
+pub const PER_THREAD: Handle = Handle(2);
 const NON_BLOCKING: u32 = 1;
 
 struct Stream;
@@ -26,6 +26,21 @@ fn default_role(stream: Handle) -> Option<Role> {
         PER_THREAD => Some(Role::PerThread(thread_number())),
         _ => None,
     }
+}
+
+/// Defines the forms in which stream 0 is the thread's own, for calls whose last parameter is the stream.
+macro_rules! per_thread {
+    ($($name:ident = $plain:ident($($parameter:ident: $kind:ty),*);)+) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($parameter: $kind,)* stream: Handle) -> Code {
+            $plain($($parameter,)* if stream == Handle::NULL { $crate::cuda::stream::PER_THREAD } else { stream })
+        }
+    )+};
+}
+pub(super) use per_thread;
+
+per_thread! {
+    cuStreamSynchronize_ptsz = cuStreamSynchronize();
 }
 
 impl Driver {
