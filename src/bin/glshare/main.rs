@@ -1,6 +1,8 @@
 //! The `glshare` program.
 
 mod doctor;
+#[cfg(target_os = "linux")]
+mod run;
 
 use std::process::ExitCode;
 
@@ -12,6 +14,9 @@ use clap::Parser;
 enum Command {
     /// Try every device and route with real pixels, and say why one fails and what to do
     Doctor(doctor::Options),
+    /// Run an unmodified CUDA program, with GL interop that also works where the driver's does not
+    #[cfg(target_os = "linux")]
+    Run(run::Options),
     /// One of doctor's questions, in a process of its own
     #[command(hide = true)]
     Probe { question: String },
@@ -20,6 +25,8 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Doctor(options) => doctor::run(&options),
+        #[cfg(target_os = "linux")]
+        Command::Run(options) => run::run(&options),
         Command::Probe { question } => doctor::answer(&question),
     };
     result.unwrap_or_else(|error| {

@@ -1,0 +1,120 @@
+//! Map and unmap. A batch may mix staged resources with the driver's, and is mapped whole or not at all.
+
+use glshare::ErrorKind;
+use glshare::dynamic::{Access, AnyDevice, Object};
+
+use crate::check;
+use crate::driver::{self, Handle};
+use crate::failure::{ALREADY_MAPPED, INVALID_VALUE, NOT_MAPPED, Result, require};
+use crate::gl::Current;
+use crate::graphics::{guard_resources, live_context};
+use crate::registry::{self, Registry, is_staged};
+use crate::staged::Staged;
+
+/// Lets `--check` look at resources that are about to be mapped.
+pub fn watch(gl: Current, handles: &[Handle]) -> Result {
+    if check::is_on() {
+        let registry = &mut *registry::lock()?;
+        for handle in handles {
+            if let Some(watch) = registry.resources.get_mut(handle).and_then(|resource| resource.watch.as_mut()) {
+                watch.before_map(gl);
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn map(handles: &[Handle], stream: Handle) -> Result {
+    let gl = guard_resources(handles)?;
+    gl.map_or(Ok(()), |gl| watch(gl, handles))?;
+    check::MAPS.time(|| {
+        let Some(gl) = gl.filter(|_| handles.iter().copied().any(is_staged)) else {
+            return map_theirs(handles, stream);
+        };
+        let registry = &mut *registry::lock()?;
+        let (mut ours, theirs) = Batch::split(registry, handles, false)?;
+        theirs.as_deref().map_or(Ok(()), |theirs| map_theirs(theirs, stream))?;
+        ours.map(gl, stream).inspect_err(|_| _ = theirs.map(|theirs| unmap_theirs(&theirs, stream)))
+    })
+}
+
+pub fn unmap(handles: &[Handle], stream: Handle) -> Result {
+    guard_resources(handles)?;
+    check::UNMAPS.time(|| {
+        if !handles.iter().copied().any(is_staged) {
+            return unmap_theirs(handles, stream);
+        }
+        let registry = &mut *registry::lock()?;
+        let (mut ours, theirs) = Batch::split(registry, handles, true)?;
+        theirs.map_or(Ok(()), |theirs| unmap_theirs(&theirs, stream))?;
+        ours.unmap(stream)
+    })
+}
+
+fn map_theirs(handles: &[Handle], stream: Handle) -> Result {
+    // SAFETY: the handles and the stream are the program's, and the guard has passed.
+    unsafe { driver::cuGraphicsMapResources(handles.len() as u32, handles.as_ptr(), stream) }
+}
+
+fn unmap_theirs(handles: &[Handle], stream: Handle) -> Result {
+    // SAFETY: the handles and the stream are the program's, and the guard has passed.
+    unsafe { driver::cuGraphicsUnmapResources(handles.len() as u32, handles.as_ptr(), stream) }
+}
+
+/// Distinct staged resources of the current contexts.
+struct Batch<'a> {
+    registry: &'a mut Registry,
+    handles: Vec<Handle>,
+    device: AnyDevice,
+}
+
+impl<'a> Batch<'a> {
+    /// Checks the staged resources, of which there must be one, and sets the driver's apart if there are any.
+    fn split(registry: &'a mut Registry, all: &[Handle], mapped: bool) -> Result<(Self, Option<Vec<Handle>>)> {
+        let (mut handles, theirs): (Vec<_>, Vec<_>) = all.iter().partition(|&&handle| is_staged(handle));
+        let context = live_context(registry)?;
+        for &handle in &handles {
+            let staged = registry.staged(handle)?;
+            staged.check_contexts(context)?;
+            require(staged.is_mapped() == mapped, if mapped { NOT_MAPPED } else { ALREADY_MAPPED })?;
+        }
+        handles.sort_unstable();
+        require(handles.windows(2).all(|pair| pair[0] != pair[1]), INVALID_VALUE)?;
+        let device = registry.staged(handles[0])?.device.clone();
+        Ok((Self { registry, handles, device }, Some(theirs).filter(|theirs| !theirs.is_empty())))
+    }
+
+    fn each(&mut self, mut step: impl FnMut(&mut Staged) -> Result) -> Result {
+        self.handles.iter().try_for_each(|&handle| step(self.registry.staged(handle)?))
+    }
+
+    fn hand_off(&mut self, stream: Handle, to_device: bool) -> glshare::Result<()> {
+        let device = self.device.clone();
+        // SAFETY: the program keeps its stream alive for the call, and nothing here uses it later.
+        let stream = unsafe { device.stream(stream) };
+        let visits = |visitor: &mut dyn FnMut(&mut Object, Access)| {
+            // `split` has found every handle.
+            _ = self.each(|staged| {
+                staged.visit(visitor);
+                Ok(())
+            });
+        };
+        if to_device { device.acquire(stream, visits) } else { device.release(stream, visits) }
+    }
+
+    fn map(&mut self, gl: Current, stream: Handle) -> Result {
+        match self.hand_off(stream, true) {
+            Err(error) if error.kind() == ErrorKind::ObjectChanged => {
+                self.each(|staged| staged.follow_changes(gl, stream))?;
+                self.hand_off(stream, true)
+            }
+            acquired => acquired,
+        }?;
+        self.each(|staged| staged.after_map(stream)).inspect_err(|_| _ = self.hand_off(stream, false))
+    }
+
+    fn unmap(&mut self, stream: Handle) -> Result {
+        self.each(|staged| staged.before_unmap(stream))?;
+        Ok(self.hand_off(stream, false)?)
+    }
+}

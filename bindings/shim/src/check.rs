@@ -1,0 +1,144 @@
+//! `--check`: misuse that the driver accepts in silence, and counts and times.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use crate::failure::Result;
+use crate::gl::{self, Current, Name, Storage};
+use crate::process::{say, settings};
+
+pub fn is_on() -> bool {
+    settings().checked.is_some()
+}
+
+/// The successful calls of one kind, and the time that the program spent in them.
+pub struct Tally {
+    calls: AtomicU64,
+    nanoseconds: AtomicU64,
+}
+
+pub static REGISTRATIONS: Tally = Tally::new();
+pub static MAPS: Tally = Tally::new();
+pub static UNMAPS: Tally = Tally::new();
+static STAGED: AtomicU64 = AtomicU64::new(0);
+static FINDINGS: AtomicU64 = AtomicU64::new(0);
+static INTERCEPTED: AtomicBool = AtomicBool::new(false);
+
+impl Tally {
+    const fn new() -> Self {
+        Self { calls: AtomicU64::new(0), nanoseconds: AtomicU64::new(0) }
+    }
+
+    pub fn time<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !is_on() {
+            return call();
+        }
+        let start = Instant::now();
+        call().inspect(|_| {
+            self.calls.fetch_add(1, Relaxed);
+            self.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        })
+    }
+
+    fn describe(&self, what: &str) -> String {
+        format!("{} {what} in {:.3} ms", self.calls.load(Relaxed), self.nanoseconds.load(Relaxed) as f64 / 1e6)
+    }
+}
+
+pub fn note_interop_call() {
+    INTERCEPTED.store(true, Relaxed);
+}
+
+pub fn note_staged() {
+    STAGED.fetch_add(1, Relaxed);
+}
+
+/// A forked process reports only what it does itself.
+pub fn forget_counts() {
+    let tallies = [&REGISTRATIONS, &MAPS, &UNMAPS].into_iter().flat_map(|tally| [&tally.calls, &tally.nanoseconds]);
+    tallies.chain([&STAGED, &FINDINGS]).for_each(|count| count.store(0, Relaxed));
+    INTERCEPTED.store(false, Relaxed);
+}
+
+/// The report, if one was asked for and there is something to put in it.
+pub fn summary() -> Option<String> {
+    (is_on() && INTERCEPTED.load(Relaxed)).then(|| {
+        format!(
+            "{} ({} staged), {}, {}, {} findings",
+            REGISTRATIONS.describe("registrations"),
+            STAGED.load(Relaxed),
+            MAPS.describe("maps"),
+            UNMAPS.describe("unmaps"),
+            FINDINGS.load(Relaxed)
+        )
+    })
+}
+
+fn find(finding: String) {
+    FINDINGS.fetch_add(1, Relaxed);
+    say(&finding);
+}
+
+/// What is known of one registration.
+pub struct Watch {
+    gl_context: usize,
+    object: Name,
+    /// As last seen, so that each change is reported once.
+    storage: Option<Storage>,
+    maps: u32,
+}
+
+impl Watch {
+    pub fn new(gl: Current, object: Name) -> Self {
+        let storage = gl.storage(object);
+        let real = storage.map_or(object.target, |storage| storage.target);
+        if real != object.target {
+            let name = |target| gl::image_target(target).map_or("another kind".into(), |image| format!("{image:?}"));
+            let (said, is) = (name(object.target), name(real));
+            find(format!("{object} is registered as {said}, but its target is {is}: name the one that it has"));
+        }
+        let object = if real == 0 { object } else { Name { target: real, ..object } };
+        Self { gl_context: gl.context, object, storage, maps: 0 }
+    }
+
+    pub fn before_map(&mut self, gl: Current) {
+        self.maps = self.maps.saturating_add(1);
+        // In another context the name may mean another object.
+        let Some(before) = self.storage.filter(|_| gl.context == self.gl_context) else { return };
+        let object = self.object;
+        self.storage = gl.storage(object);
+        match self.storage {
+            None => find(format!("{object} was deleted, and is still being mapped: unregister it first")),
+            Some(now) if now != before => find(format!(
+                "{object} was given new storage while registered ({before}, then {now}), and NVIDIA's driver goes on \
+                 mapping the old: unregister it before the change, and register it again afterwards"
+            )),
+            Some(_) => {}
+        }
+    }
+}
+
+/// For each object, how many registrations in a row have lasted for one map or none.
+pub struct History(BTreeMap<(usize, Name), u32>);
+
+impl History {
+    pub const fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    pub fn unregistered(&mut self, Watch { gl_context, object, maps, .. }: Watch) {
+        const TOO_MANY: u32 = 4;
+        const MOST_REMEMBERED: usize = 4096;
+        if self.0.len() == MOST_REMEMBERED {
+            self.0.clear();
+        }
+        let streak = self.0.entry((gl_context, object)).or_default();
+        *streak = if maps <= 1 || *streak >= TOO_MANY { streak.saturating_add(1) } else { 0 };
+        if *streak == TOO_MANY {
+            find(format!(
+                "{object} is registered anew every frame, which stalls the GPU: register it once, and keep it"
+            ));
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! A graphics resource on the `Staged` route, with the driver's rules and error codes.
+
+use std::collections::BTreeMap;
+
+use glshare::dynamic::{Access, AnyDevice, Kind, Object, View, is_current};
+use glshare::{Cuda, Device, ErrorKind, Gl, Route, Routing, Target};
+
+use crate::contexts;
+use crate::driver::{self, Handle, LEGACY_STREAM};
+use crate::failure::*;
+use crate::gl::{self, BUFFER, Current, Name, Storage};
+use crate::parts::Parts;
+
+const READ_ONLY: u32 = 1;
+const WRITE_DISCARD: u32 = 2;
+const ACCESS: u32 = READ_ONLY | WRITE_DISCARD;
+const SURFACE: u32 = 4;
+const GATHER: u32 = 8;
+
+/// A device for each pair of a CUDA and a GL context, and the life of the CUDA context that it was made in.
+pub struct Devices(BTreeMap<(Handle, usize), (AnyDevice, Option<u64>)>);
+
+impl Devices {
+    pub const fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    /// `context` must be the current one.
+    pub fn get(&mut self, context: Handle, gl: Current) -> Result<AnyDevice> {
+        // A destroyed GL context's address comes back as another's.
+        if let Some((device, _)) = self.0.get(&(context, gl.context)).filter(|(device, _)| is_current(device.gl())) {
+            return Ok(device.clone());
+        }
+        // SAFETY: a program must keep its GL context while it has objects mapped, and all that is made from the CUDA
+        // context is freed before that ends, or forgotten.
+        let (cuda, life) = unsafe { (Cuda::with_raw_context(&Gl::current()?, context as _)?, contexts::life(context)) };
+        let device = AnyDevice::from(cuda).with_routing(Routing::Only(Route::Staged));
+        self.0.insert((context, gl.context), (device.clone(), life));
+        Ok(device)
+    }
+
+    /// Whether the current context has ended and begun again by a way that the layer does not see.
+    pub fn has_outlived(&self, context: Handle) -> bool {
+        let mut lives = self.0.range((context, 0)..=(context, usize::MAX)).map(|(_, (_, life))| *life);
+        // SAFETY: the context is current, so it is alive or primary.
+        lives.any(|life| life != unsafe { contexts::life(context) })
+    }
+
+    pub fn remove(&mut self, context: Handle) -> impl Iterator<Item = AnyDevice> {
+        self.0.extract_if((context, 0)..=(context, usize::MAX), |_, _| true).map(|(_, (device, _))| device)
+    }
+}
+
+/// The fields are in the order of destruction.
+pub struct Staged {
+    parts: Parts,
+    object: Object,
+    pub device: AnyDevice,
+    context: Handle,
+    name: Name,
+    flags: u32,
+}
+
+fn connect(device: &AnyDevice, name: Name, storage: Storage) -> Result<Object> {
+    let refusal = |what| Failure::new(INVALID_VALUE, format!("{name} {what}, which CUDA does not take"));
+    // SAFETY: on this route GL copies to and from the object by its name, and every map checks what it is now.
+    let object = unsafe {
+        if name.target == BUFFER {
+            let empty = format!("{name} is empty: call glBufferData before registering it");
+            require(storage.size[0] > 0, Failure::new(OUT_OF_MEMORY, empty))?;
+            Object::register_buffer(device, name.name, None)
+        } else {
+            let target = gl::image_target(storage.target).ok_or_else(|| refusal("is of another kind"))?;
+            require(!storage.is_depth_or_multisample(), refusal("has depth or several samples"))?;
+            Object::register_texture(device, name.name, target, None)
+        }
+    };
+    // This is the driver's code for a format that it does not know.
+    object.map_err(Failure::from).map_err(|failure| match failure.code {
+        NOT_SUPPORTED => Failure { code: INVALID_VALUE, ..failure },
+        _ => failure,
+    })
+}
+
+impl Staged {
+    pub fn register(device: AnyDevice, context: Handle, gl: Current, name: Name, flags: u32) -> Result<Self> {
+        let allowed = if name.target == BUFFER { ACCESS } else { ACCESS | SURFACE | GATHER };
+        require(flags & !allowed == 0 && flags & ACCESS != ACCESS, INVALID_VALUE)?;
+        let unknown = || Failure::new(INVALID_HANDLE, format!("there is no {name} in the current GL context"));
+        let storage = gl.storage(name).ok_or_else(unknown)?;
+        let object = connect(&device, name, storage)?;
+        // The driver takes a texture under a wrong target too.
+        let (name, parts) = (Name { target: storage.target, ..name }, Parts::default());
+        Ok(Self { parts, object, device, context, name, flags })
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        self.object.access().is_some()
+    }
+
+    pub fn set_map_flags(&mut self, access: u32) -> Result {
+        require(access <= WRITE_DISCARD, INVALID_VALUE)?;
+        require(!self.is_mapped(), ALREADY_MAPPED)?;
+        self.flags = self.flags & !ACCESS | access;
+        Ok(())
+    }
+
+    /// Checks that a map or an unmap is made in the contexts that the resource was registered in.
+    pub fn check_contexts(&self, context: Handle) -> Result {
+        let other = |code, api| Failure::new(code, format!("{} was registered in another {api} context", self.name));
+        match (context == self.context, is_current(self.device.gl())) {
+            (false, _) => Err(other(INVALID_CONTEXT, "CUDA")),
+            (_, false) => Err(other(INVALID_GRAPHICS_CONTEXT, "GL")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The driver lets a program map an object that has been given new storage, or deleted. So this follows the new
+    /// storage, and where there is none, lends memory that GL never shows.
+    pub fn follow_changes(&mut self, gl: Current, stream: Handle) -> Result {
+        // SAFETY: the program keeps its stream alive for the call.
+        let stream = unsafe { self.device.stream(stream) };
+        // A trial map for reading asks glshare whether this is one that has changed, and leaves GL's side as it is.
+        match self.device.acquire(stream, |visitor| visitor(&mut self.object, Access::Read)) {
+            Ok(()) => return Ok(self.device.release(stream, |visitor| visitor(&mut self.object, Access::Read))?),
+            Err(error) => require(error.kind() == ErrorKind::ObjectChanged, error)?,
+        }
+        let now = gl.storage(self.name).filter(|now| now.target == self.name.target && now.size[0] > 0);
+        let object = match now {
+            Some(now) => connect(&self.device, self.name, now)?,
+            None => Object::create(&self.device, self.object.kind())?,
+        };
+        self.parts = Parts::default();
+        self.object = object;
+        Ok(())
+    }
+
+    /// What a batch visits.
+    pub fn visit(&mut self, visitor: &mut dyn FnMut(&mut Object, Access)) {
+        let access = match self.flags & ACCESS {
+            READ_ONLY => Access::Read,
+            WRITE_DISCARD => Access::Overwrite,
+            _ => Access::ReadWrite,
+        };
+        visitor(&mut self.object, access);
+    }
+
+    pub fn after_map(&mut self, stream: Handle) -> Result {
+        self.parts.after_map(stream)
+    }
+
+    pub fn before_unmap(&self, stream: Handle) -> Result {
+        if self.flags & READ_ONLY == 0 { self.parts.write_back(stream) } else { Ok(()) }
+    }
+
+    /// Gives GL what was written to a resource that is unregistered without being unmapped.
+    pub fn unmap_for_good(&mut self) -> Result {
+        // SAFETY: the context is alive while it has resources, and its legacy stream with it.
+        unsafe {
+            driver::within(self.context, || {
+                driver::cuCtxSynchronize()?;
+                self.before_unmap(LEGACY_STREAM)?;
+                let device = self.device.clone();
+                Ok(device.release(device.stream(LEGACY_STREAM), |visitor| self.visit(visitor))?)
+            })
+        }
+    }
+
+    fn view(&self) -> Result<View<'_>> {
+        self.object.view().map_err(|_| NOT_MAPPED.into())
+    }
+
+    pub fn pointer(&self) -> Result<(u64, usize)> {
+        let view = self.view()?;
+        let Kind::Buffer(bytes) = view.kind() else { return Err(NOT_MAPPED_AS_POINTER.into()) };
+        Ok((view.memory(0)?, bytes))
+    }
+
+    pub fn array(&mut self, index: u32, level: u32) -> Result<Handle> {
+        let view = self.view()?;
+        let Kind::Texture(desc) = view.kind() else { return Err(NOT_MAPPED_AS_ARRAY.into()) };
+        let layered = matches!(desc.target, Target::Texture2DArray | Target::CubeMap);
+        require(level < desc.levels && index < if layered { desc.depth } else { 1 }, INVALID_VALUE)?;
+        let whole = view.memory(level)? as Handle;
+        // glshare's own arrays take surfaces, but are not made for gathering.
+        let gather = self.flags & GATHER != 0 && desc.target != Target::Texture3D;
+        if layered || gather {
+            self.parts.get(self.context, whole, index, desc.format.texel_size(), gather)
+        } else {
+            Ok(whole)
+        }
+    }
+
+    pub fn mipmapped_array(&mut self) -> Result<Handle> {
+        let view = self.view()?;
+        require(matches!(view.kind(), Kind::Texture(_)), NOT_MAPPED_AS_ARRAY)?;
+        let array = view.mipmapped_array()?;
+        self.parts.note_whole_asked_for();
+        Ok(array as Handle)
+    }
+}
