@@ -34,7 +34,7 @@ impl Contender {
         let lines = BufReader::new(child.stdout.take().context("no stdout")?).lines();
         let mut this = Self { name, goal, child, lines, renderer: String::new(), frames: 3, times: Vec::new() };
         this.renderer = this.line()?;
-        ensure!(!this.renderer.contains("error"), "{name}: {}", this.renderer);
+        ensure!(this.renderer.starts_with("GL: "), "{name}: {}", this.renderer);
         for _ in 0..3 {
             this.frames = (MICROS_A_RUN / this.run()?).clamp(2.0, 1000.0) as u32;
         }
@@ -94,7 +94,7 @@ pub fn compare() -> Result<()> {
     }
     contenders.iter_mut().for_each(|contender| contender.times.sort_by(f64::total_cmp));
 
-    println!("GL: {}", contenders[0].renderer);
+    println!("{}", contenders[0].renderer);
     println!("map, kernel, unmap, GL check at 1920x1080: µs a frame, median (least to most) of {ROUNDS} runs");
     let alone = (contenders.len() > 1).then(|| contenders[0].times[ROUNDS / 2]);
     for Contender { name, goal, times, .. } in &contenders {

@@ -35,7 +35,7 @@ fn is_found_once(gl: Gl, step: &str, word: &str) -> Result<()> {
 
 fn has_no_finding(gl: Gl) -> Result<()> {
     let outcome = whole_api(gl.required()?)?.checked()?.succeed()?;
-    ensure!(outcome.counts("map").iter().any(|&maps| maps > 0), "the layer saw no map: {outcome}");
+    outcome.expect_staging(gl == Gl::Foreign)?;
     for (_, word, _) in FINDINGS {
         ensure!(outcome.mentions(word) == 0, "a false finding has {word:?}: {outcome}");
     }

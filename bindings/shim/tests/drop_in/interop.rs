@@ -83,7 +83,7 @@ fn passing_through_gives_exact_pixels_in_silence() -> Result<()> {
 }
 
 fn forced_emulation_gives_exact_pixels() -> Result<()> {
-    whole_api(Gl::Native.required()?)?.env("GLSHARE_ROUTE", "staged").layered()?.succeed().map(drop)
+    whole_api(Gl::Native.required()?)?.env("GLSHARE_ROUTE", "staged").checked()?.succeed()?.expect_staging(true)
 }
 
 fn foreign_gl_fails_alone_and_gives_exact_pixels_under_the_layer() -> Result<()> {
@@ -115,9 +115,12 @@ fn errors_are_the_drivers_passed_through_or_emulated() -> Result<()> {
     let program = mistakes(Gl::Native.required()?)?;
     let alone = program.finish()?;
     ensure!(alone.status.success() && codes(&alone.text()).len() == codes(ERRORS).len(), "it failed alone: {alone}");
-    let layered = program.layered()?;
-    expect_codes(&layered.finish()?, &alone.text())?;
-    expect_codes(&layered.env("GLSHARE_ROUTE", "staged").finish()?, &alone.text())
+    for route in ["auto", "staged"] {
+        let outcome = program.clone().env("GLSHARE_ROUTE", route).checked()?.finish()?;
+        expect_codes(&outcome, &alone.text())?;
+        outcome.expect_staging(route == "staged")?;
+    }
+    Ok(())
 }
 
 fn errors_on_foreign_gl_are_the_documented_ones() -> Result<()> {

@@ -33,7 +33,7 @@ pub fn add(suite: &mut Suite) {
         every_lookup_is_counted_when_passed_through,
         every_lookup_gives_the_whole_emulated_api,
         a_runpath_does_not_bypass_the_layer,
-        an_rpath_does_not_bypass_the_layer_in_silence,
+        an_rpath_does_not_bypass_the_layer,
         an_absolute_path_does_not_bypass_the_layer_in_silence,
         the_drivers_own_handles_pass_through_emulation,
         a_child_of_a_nested_run_is_served_once,
@@ -51,23 +51,9 @@ fn is_served(program: Run) -> Result<()> {
     program.emulated()?.checked()?.succeed()?.expect_counts(2, 20)
 }
 
-/// A program that gets past the layer runs as it would alone.
-fn is_served_or_told(program: Run) -> Result<()> {
-    let gl = Gl::Native.if_possible()?;
-    let outcome = program.on(gl).checked()?.finish()?;
-    if outcome.mentions("intercepted") == 0 {
-        ensure!(outcome.status.success(), "it failed: {outcome}");
-        return outcome.expect_counts(2, 20);
-    }
-    ensure!(outcome.status.code() == Some((gl == Gl::Foreign).into()), "it did not run as it would alone: {outcome}");
-    Ok(())
-}
-
 fn a_linked_program_is_served() -> Result<()> {
     let program = Run::new(DriverApi::Linked.program()?).args([""]).args(OBJECTS).args(["gl_contexts"]);
-    let outcome = program.emulated()?.checked()?.succeed()?;
-    ensure!(outcome.counts("map").iter().any(|&maps| maps > 0), "the layer saw no map: {outcome}");
-    Ok(())
+    program.emulated()?.checked()?.succeed()?.expect_staging(true)
 }
 
 fn the_unversioned_name_is_served() -> Result<()> {
@@ -81,20 +67,27 @@ fn every_lookup_is_counted_when_passed_through() -> Result<()> {
 
 fn every_lookup_gives_the_whole_emulated_api() -> Result<()> {
     let program = steps(&WAYS.map(|way| [&[way][..], &OBJECTS].concat()).concat())?;
-    program.args(["gl_contexts"]).emulated()?.layered()?.succeed().map(drop)
+    program.args(["gl_contexts"]).emulated()?.checked()?.succeed()?.expect_staging(true)
 }
 
 fn a_runpath_does_not_bypass_the_layer() -> Result<()> {
     is_served(kernels(DriverApi::Runpath, "")?)
 }
 
-fn an_rpath_does_not_bypass_the_layer_in_silence() -> Result<()> {
-    is_served_or_told(kernels(DriverApi::Rpath, "")?)
+fn an_rpath_does_not_bypass_the_layer() -> Result<()> {
+    is_served(kernels(DriverApi::Rpath, "")?)
 }
 
+/// A program that gets past the layer runs as it would alone.
 fn an_absolute_path_does_not_bypass_the_layer_in_silence() -> Result<()> {
-    DriverApi::Dlopen.program()?;
-    is_served_or_told(kernels(DriverApi::Dlopen, driver_path()?)?)
+    let gl = Gl::Native.if_possible()?;
+    let outcome = kernels(DriverApi::Dlopen, driver_path()?)?.on(gl).checked()?.finish()?;
+    if outcome.mentions("intercepted") == 0 {
+        ensure!(outcome.status.success(), "it failed: {outcome}");
+        return outcome.expect_counts(2, 20);
+    }
+    ensure!(outcome.status.code() == Some((gl == Gl::Foreign).into()), "it did not run as it would alone: {outcome}");
+    Ok(())
 }
 
 /// One part of a program registers with the driver itself, and another maps through the layer.
@@ -102,7 +95,7 @@ fn the_drivers_own_handles_pass_through_emulation() -> Result<()> {
     let gl = Gl::Native.required()?;
     let direct = format!("then={}", driver_path()?.display());
     let program = steps(&[&direct, "keep", "then=libcuda.so.1", "buffers", "use_kept"])?;
-    program.on(gl).env("GLSHARE_ROUTE", "staged").layered()?.succeed().map(drop)
+    program.on(gl).env("GLSHARE_ROUTE", "staged").checked()?.succeed()?.expect_staging(true)
 }
 
 fn a_child_of_a_nested_run_is_served_once() -> Result<()> {

@@ -18,6 +18,7 @@ pub fn add(suite: &mut Suite) {
         suite,
         arguments_arrive_unchanged,
         standard_streams_carry_only_the_programs_bytes,
+        a_closed_stream_stays_closed,
         the_exit_status_is_the_programs,
         signals_go_to_the_program_itself,
         sigpipe_keeps_its_disposition,
@@ -85,14 +86,22 @@ fn a_program_that_cannot_start_gives_the_shells_statuses() -> Result<()> {
 }
 
 fn the_users_libraries_stay_on_the_loaders_lists() -> Result<()> {
-    let folder = workshop().path("libraries");
-    let program = Run::shell(r#"echo "$LD_LIBRARY_PATH"; echo "$LD_PRELOAD"; echo "$KEPT""#).env("KEPT", "a b");
-    let outcome = program.env("LD_LIBRARY_PATH", &folder).env("LD_PRELOAD", "libm.so.6").layered()?.succeed()?;
+    let mut folders = Library::Same.path()?;
+    folders.push(":/some/libraries");
+    let program = Run::shell(r#"echo "$LD_LIBRARY_PATH"; echo "$LD_PRELOAD""#).env("LD_LIBRARY_PATH", &folders);
+    let outcome = program.env("LD_PRELOAD", "libm.so.6").layered()?.succeed()?;
     let text = outcome.text();
-    let lines: Vec<_> = text.lines().collect();
-    let lists = |line: &str, entry: &str| line.split([':', ' ']).any(|listed| listed == entry);
-    ensure!(matches!(lines[..], [_, preloaded, "a b"] if lists(preloaded, "libm.so.6")), "it changed: {outcome}");
-    ensure!(lines[0].contains(&*folder.to_string_lossy()), "the library path is lost: {outcome}");
+    let (path, preloaded) = text.split_once('\n').unwrap_or_default();
+    ensure!(path.contains(&*folders.to_string_lossy()) && preloaded.contains("libm.so.6"), "one is lost: {outcome}");
+    Ok(())
+}
+
+/// A descriptor that the parent closed is not replaced by /dev/null.
+fn a_closed_stream_stays_closed() -> Result<()> {
+    let program = Run::shell("if true 2>/dev/null 3<&0; then echo open; else echo closed; fi").layered()?;
+    ensure!(program.succeed()?.text() == "open\n", "the shell cannot tell");
+    let outcome = program.inside(Run::shell(r#"exec "$0" "$@" <&-"#)).finish()?;
+    ensure!(outcome.text() == "closed\n", "it was opened: {outcome}");
     Ok(())
 }
 

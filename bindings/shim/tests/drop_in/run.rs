@@ -135,6 +135,13 @@ impl Outcome {
         words.windows(2).filter(|pair| pair[1].starts_with(noun)).filter_map(|pair| pair[0].parse().ok()).collect()
     }
 
+    /// Fails unless `--check` reported staged registrations, or else reported that there were none.
+    pub fn expect_staging(&self, staged: bool) -> Result<()> {
+        let right = matches!(self.counts("staged")[..], [count] if (count > 0) == staged);
+        ensure!(right, "the layer should have {}: {self}", if staged { "emulated" } else { "passed all through" });
+        Ok(())
+    }
+
     /// Fails unless `--check` reported these counts, once.
     pub fn expect_counts(&self, registrations: u64, maps: u64) -> Result<()> {
         let right = self.counts("registration") == [registrations] && self.counts("map") == [maps];

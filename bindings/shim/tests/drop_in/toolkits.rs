@@ -32,7 +32,9 @@ fn gives_exact_pixels(program: Run) -> Result<()> {
     expect_exact(&outcome)?;
     let seen = outcome.counts("registration") == [2] && outcome.counts("map").iter().any(|&maps| maps > 0);
     ensure!(seen, "the layer did not see the program's calls: {outcome}");
-    if Gl::Foreign.if_possible()? == Gl::Foreign {
+    let foreign = Gl::Foreign.if_possible()? == Gl::Foreign;
+    outcome.expect_staging(foreign)?;
+    if foreign {
         let alone = program.finish()?;
         let said = alone.text() + &alone.stderr;
         let refusals = ["error 304", "error 999", "CUDA_ERROR_OPERATING_SYSTEM", "CUDA_ERROR_UNKNOWN"];

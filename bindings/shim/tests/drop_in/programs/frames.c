@@ -59,7 +59,7 @@ int main(void) {
     gl.UseProgram(program);
     gl.BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, counter);
     gl.BindTexture(GL_TEXTURE_2D, texture);
-    puts(gl.GetString(GL_RENDERER));
+    printf("GL: %s\n", gl.GetString(GL_RENDERER));
 
     while (scanf("%u", &frames) == 1) {
         // Destroying a surface does not wait for its kernel.
@@ -80,7 +80,8 @@ int main(void) {
 
         for (unsigned i = 0; i < frames; i++) CU(SurfObjectDestroy(surfaces[i]));
         free(surfaces);
-        if (counts[0] || counts[1] != frame) fail("%u wrong pixels; %u frames of %u checked", counts[0], counts[1], frame);
+        if (counts[0] || counts[1] != frame)
+            fail("%u wrong pixels; %u frames of %u checked", counts[0], counts[1], frame);
         printf("%f\n", elapsed / frames);
     }
     CU(GraphicsUnregisterResource(resource));

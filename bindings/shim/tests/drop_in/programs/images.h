@@ -123,11 +123,15 @@ static void through_mipmapped_array(const Image *image, unsigned was, unsigned b
 // Both ways to the texels are used by turns, and a frame in which CUDA touches nothing must change nothing.
 static void exchange_image(unsigned target, Format format, int width, int height, int slices, int levels) {
     Image image = register_image(target, format, width, height, slices, levels, READ_WRITE);
+    int can_have_levels = target != GL_RENDERBUFFER && target != GL_TEXTURE_RECTANGLE;
     for (unsigned frame = 0; frame < 4; frame++) {
         unsigned was = 100 * frame, becomes = frame == 3 ? was : was + 50;
         gl_writes_image(&image, was);
         CU(GraphicsMapResources(1, &image.resource, stream));
-        if (frame < 3) (frame == 1 ? through_mipmapped_array : through_subresources)(&image, was, becomes);
+        if (frame == 1 && can_have_levels)
+            through_mipmapped_array(&image, was, becomes);
+        else if (frame < 3)
+            through_subresources(&image, was, becomes);
         CU(GraphicsUnmapResources(1, &image.resource, stream));
         gl_expects_image(&image, becomes);
     }
