@@ -26,6 +26,12 @@ pub enum Target {
 }
 
 impl Target {
+    /// Every target.
+    pub const ALL: &[Target] = {
+        use Target::*;
+        &[Texture2D, Rectangle, Texture3D, Texture2DArray, CubeMap, Renderbuffer, Texture2DMultisample]
+    };
+
     /// Whether the image has a third dimension: slices, layers or faces.
     pub(crate) fn is_deep(self) -> bool {
         matches!(self, Self::Texture3D | Self::Texture2DArray | Self::CubeMap)

@@ -4,7 +4,6 @@
 //! It serves the bindings in this repository alone, and changes with them: it is no part of the crate's API.
 
 mod device;
-mod names;
 mod object;
 mod ping_pong;
 mod ring;
@@ -13,7 +12,6 @@ mod view;
 pub use crate::backend::ElementType;
 pub use crate::raw::Access;
 pub use device::{AnyDevice, AnyStream, current_cuda_context, is_current, opencl_with_queue};
-pub use names::{TARGETS, gl_format, gl_target};
 pub use object::{Kind, Object};
 pub use ping_pong::PingPong;
 pub use ring::{Holding, Lent, Part, Receiving, Sending};

@@ -74,9 +74,16 @@ pub(crate) struct Native {
     pub(super) legacy: bool,
 }
 
+impl Format {
+    /// The sized internal format that GL knows this by, such as `GL_RGBA8`.
+    pub fn gl_enum(self) -> u32 {
+        Native::of(self).internal
+    }
+}
+
 impl Native {
     /// The format that the library makes images in.
-    pub(crate) fn of(format: Format) -> Self {
+    pub(super) fn of(format: Format) -> Self {
         let family = &FAMILIES[format.channels().ilog2() as usize];
         let component = format.component();
         let linear = family.sized[component as usize];

@@ -34,8 +34,6 @@ pub(crate) use copy::Copier;
 pub(crate) use create::Created;
 pub(crate) use external::{Semaphore, UploadCache};
 pub(crate) use fence::Fence;
-#[cfg(feature = "dynamic")]
-pub(crate) use formats::Native;
 #[cfg(all(feature = "headless", unix))]
 pub use headless::{Headless, HeadlessOptions, Profile};
 pub(crate) use object::GlObject;

@@ -168,7 +168,7 @@ impl Object {
         ensure!(
             !matches!(self.connection.link, Link::Detached),
             ObjectChanged,
-            "{} has been let go of, and its new storage is not shared yet: `respecify` it again",
+            "the new storage of {} is not shared, as the last `respecify` or attach failed or is still to come: call it again",
             self.gl
         );
         gl.check_unchanged(&self.gl)

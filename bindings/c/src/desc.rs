@@ -1,6 +1,6 @@
 //! What an object holds.
 
-use glshare::dynamic::{self, Kind};
+use glshare::dynamic::Kind;
 use glshare::{Format, ImageDesc, Target};
 
 use crate::arguments::{Versioned, constant};
@@ -83,12 +83,12 @@ impl glshare_desc {
     pub(crate) fn of(kind: Kind) -> Self {
         let buffer = Self { bytes: kind.bytes(), target: GLSHARE_TARGET_BUFFER, ..Self::default() };
         let Kind::Texture(ImageDesc { target, width, height, depth, levels, format, .. }) = kind else { return buffer };
-        let (target, format) = (dynamic::gl_target(target), dynamic::gl_format(format));
+        let (target, format) = (target.gl_enum(), format.gl_enum());
         Self { target, format, width, height, depth, levels, ..buffer }
     }
 
     pub(crate) fn image_target(&self) -> Result<Target> {
-        let targets = dynamic::TARGETS.map(|target| (dynamic::gl_target(target), target));
+        let targets = Target::ALL.iter().map(|&target| (target.gl_enum(), target));
         constant(or(self.target, GLSHARE_TARGET_2D), "GLSHARE_TARGET_", targets)
     }
 
@@ -99,7 +99,7 @@ impl glshare_desc {
         if self.format == 0 {
             return Err(invalid!("the glshare_desc has no format: set one, or for a buffer set GLSHARE_TARGET_BUFFER"));
         }
-        let (target, formats) = (self.image_target()?, Format::ALL.iter().map(|&it| (dynamic::gl_format(it), it)));
+        let (target, formats) = (self.image_target()?, Format::ALL.iter().map(|&it| (it.gl_enum(), it)));
         let size = [self.width, self.height, or(self.depth, if target == Target::CubeMap { 6 } else { 1 })];
         let desc = ImageDesc::new(target, size, constant(self.format, "GLSHARE_FORMAT_", formats)?);
         Ok(Kind::Texture(desc.with_levels(or(self.levels, 1))))
@@ -115,12 +115,12 @@ mod tests {
         let header = include_str!("../include/glshare.h");
         for &format in Format::ALL {
             let name = format!("{format:?}").to_uppercase().replace("8ALPHA", "8_ALPHA");
-            let line = format!("#define GLSHARE_FORMAT_{name} {}\n", dynamic::gl_format(format));
+            let line = format!("#define GLSHARE_FORMAT_{name} {}\n", format.gl_enum());
             assert!(header.contains(&line), "{line}");
         }
         let names = ["2D", "RECTANGLE", "3D", "2D_ARRAY", "CUBE_MAP", "RENDERBUFFER", "2D_MULTISAMPLE"];
-        for (name, target) in names.into_iter().zip(dynamic::TARGETS) {
-            let line = format!("#define GLSHARE_TARGET_{name} {}\n", dynamic::gl_target(target));
+        for (name, target) in names.into_iter().zip(Target::ALL) {
+            let line = format!("#define GLSHARE_TARGET_{name} {}\n", target.gl_enum());
             assert!(header.contains(&line), "{line}");
         }
     }

@@ -44,6 +44,9 @@ mod tests {
         if std::env::var_os("GLSHARE_UPDATE").is_some() {
             std::fs::write(&path, &made).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == made, "run this test with GLSHARE_UPDATE=1 to rewrite the header");
+        assert!(
+            std::fs::read_to_string(path).unwrap() == made,
+            "run this test with GLSHARE_UPDATE=1 to rewrite the header"
+        );
     }
 }

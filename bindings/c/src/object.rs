@@ -267,9 +267,10 @@ pub unsafe extern "C" fn glshare_download(
 /// Replaces an object that the library made with a zeroed one, which has a new GL name. A failure keeps the old one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_resize(object: glshare_object, desc: *const glshare_desc) -> glshare_status {
-    // SAFETY: the caller's contract.
     call(|| {
-        handles::with(object, |own: &mut Object| Ok(own.object.resize(unsafe { glshare_desc::read(desc) }?.kind()?)?))
+        // SAFETY: the caller's contract.
+        let kind = unsafe { glshare_desc::read(desc) }?.kind()?;
+        handles::with(object, |own: &mut Object| Ok(own.object.resize(kind)?))
     })
 }
 
