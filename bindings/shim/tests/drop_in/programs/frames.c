@@ -47,7 +47,7 @@ int main(void) {
     driver_start();
     gl_open();
 
-    unsigned counts[2] = {0, 0}, counter = gl_buffer(sizeof counts, counts), frame = 0, frames;
+    unsigned frame = 0, frames;
     unsigned texture = gl_texture(GL_TEXTURE_2D, 1, GL_RGBA8, WIDTH, HEIGHT, 1);
     unsigned program = gl.CreateShaderProgramv(GL_COMPUTE_SHADER, 1, &CHECK);
     int linked = 0;
@@ -57,7 +57,6 @@ int main(void) {
     CU(GraphicsGLRegisterImage(&resource, texture, GL_TEXTURE_2D, SURFACE_LDST));
     CU(GraphicsResourceSetMapFlags(resource, WRITE_DISCARD));
     gl.UseProgram(program);
-    gl.BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, counter);
     gl.BindTexture(GL_TEXTURE_2D, texture);
     printf("GL: %s\n", gl.GetString(GL_RENDERER));
 
@@ -65,6 +64,9 @@ int main(void) {
         // Destroying a surface does not wait for its kernel.
         Surface *surfaces = calloc(frames, sizeof *surfaces);
         if (!surfaces) fail("no memory for %u frames", frames);
+        // A buffer that has been read once is not read afresh by NVIDIA's driver while it stays bound.
+        unsigned counts[2] = {0, 0}, counter = gl_buffer(sizeof counts, counts);
+        gl.BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, counter);
         double start = microseconds();
         for (unsigned i = 0; i < frames; i++) {
             CU(GraphicsMapResources(1, &resource, stream));
@@ -80,8 +82,8 @@ int main(void) {
 
         for (unsigned i = 0; i < frames; i++) CU(SurfObjectDestroy(surfaces[i]));
         free(surfaces);
-        if (counts[0] || counts[1] != frame)
-            fail("%u wrong pixels; %u frames of %u checked", counts[0], counts[1], frame);
+        if (counts[0] || counts[1] != frames)
+            fail("%u wrong pixels; %u frames of %u checked", counts[0], counts[1], frames);
         printf("%f\n", elapsed / frames);
     }
     CU(GraphicsUnregisterResource(resource));

@@ -123,12 +123,13 @@ static void through_mipmapped_array(const Image *image, unsigned was, unsigned b
 // Both ways to the texels are used by turns, and a frame in which CUDA touches nothing must change nothing.
 static void exchange_image(unsigned target, Format format, int width, int height, int slices, int levels) {
     Image image = register_image(target, format, width, height, slices, levels, READ_WRITE);
-    int can_have_levels = target != GL_RENDERBUFFER && target != GL_TEXTURE_RECTANGLE;
+    // The driver's mipmapped array of a cube map does not reach all six faces.
+    int has_whole = target != GL_RENDERBUFFER && target != GL_TEXTURE_RECTANGLE && target != GL_TEXTURE_CUBE_MAP;
     for (unsigned frame = 0; frame < 4; frame++) {
         unsigned was = 100 * frame, becomes = frame == 3 ? was : was + 50;
         gl_writes_image(&image, was);
         CU(GraphicsMapResources(1, &image.resource, stream));
-        if (frame == 1 && can_have_levels)
+        if (frame == 1 && has_whole)
             through_mipmapped_array(&image, was, becomes);
         else if (frame < 3)
             through_subresources(&image, was, becomes);
