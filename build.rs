@@ -34,6 +34,11 @@ const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData Get
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(import)");
+    let os = env::var("CARGO_CFG_TARGET_OS")?;
+    if env::var_os("CARGO_FEATURE_IMPORT").is_some() && ["linux", "android"].contains(&os.as_str()) {
+        println!("cargo::rustc-cfg=import");
+    }
     let always: Vec<_> = ALWAYS.split_whitespace().collect();
     println!("cargo::rustc-env=GLSHARE_REQUIRED_GL={}", always.join(" "));
 

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::backend::Queue;
+use crate::backend::{Queue, StreamBackend};
 use crate::error::Result;
 use crate::gl::Gl;
-use crate::raw::{self, Object, Purpose};
+use crate::raw::{self, Object};
 use crate::ring::{self, Contents, Delivery, Receiver, Sender};
-use crate::route::Routing;
+use crate::route::{Purpose, Routing};
 use crate::sealed::{Sealed, TOKEN, Token};
 use crate::shape::{ImageDesc, Shape, Target};
 use crate::share::{Batch, Buffer, Mapping, PingPong, Shared, Texture};
@@ -29,6 +29,9 @@ pub trait Device: Sealed + Clone + 'static {
     fn with_core(&self, core: raw::Device, _: Token) -> Self;
     #[doc(hidden)]
     fn queue(stream: &Self::Stream, _: Token) -> Queue;
+    /// The back end of a process that has a stream and no GL.
+    #[doc(hidden)]
+    fn backend_of(stream: &Self::Stream, _: Token) -> Result<StreamBackend>;
 
     /// The compute API, as messages name it: "CUDA", "OpenCL" or "Host".
     fn api(&self) -> &'static str {
@@ -121,7 +124,7 @@ pub trait Device: Sealed + Clone + 'static {
     }
 
     /// Makes a [`ring`] of `depth` slots that the device fills, on `stream`, and GL uses. `P` is each frame's payload.
-    fn ring_to_gl<P>(
+    fn ring_to_gl<P: Send + 'static>(
         &self,
         contents: &Contents,
         delivery: Delivery,
@@ -132,7 +135,7 @@ pub trait Device: Sealed + Clone + 'static {
     }
 
     /// Makes a [`ring`] of `depth` slots that GL fills and the device uses, on `stream`. `P` is each frame's payload.
-    fn ring_from_gl<P>(
+    fn ring_from_gl<P: Send + 'static>(
         &self,
         contents: &Contents,
         delivery: Delivery,

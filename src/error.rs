@@ -61,6 +61,11 @@ impl Error {
         Self { kind: self.kind, code: self.code, message }
     }
 
+    /// Whether another route is worth trying. A slower one must never be the quiet result of a passing shortage.
+    pub(crate) fn is_about_the_route(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unsupported | ErrorKind::Driver)
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind

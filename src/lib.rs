@@ -16,6 +16,7 @@
 //! - `cuda` (default): the `Cuda` device. Neither building nor running needs the CUDA toolkit.
 //! - `opencl`: the `OpenCl` device. The ICD loader is loaded at run time.
 //! - `headless`: `Headless`, a GL context that needs no window or display (Unix).
+//! - `import`: frames that something else allocated, and `Peer`, a ring between processes (Linux and Android).
 //! - `cli`: the `glshare` program, whose `doctor` says which routes work on a machine, and why others do not.
 
 #![warn(missing_docs)]
@@ -35,6 +36,8 @@ mod host;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod os;
+#[cfg(import)]
+mod peer;
 mod raw;
 pub mod ring;
 mod route;
@@ -63,6 +66,8 @@ pub use host::Host;
 pub use opencl::OpenCl;
 #[cfg(feature = "opencl")]
 pub use opencl3;
+#[cfg(import)]
+pub use peer::Peer;
 pub use route::{Route, Routing};
 pub use shape::{ImageDesc, Target};
 pub use share::{

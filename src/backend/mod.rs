@@ -19,6 +19,10 @@ pub(crate) use resident::Resident;
 
 pub(crate) type Api = Arc<dyn Backend>;
 
+/// An `Api` in a type that the public `Device` trait can name.
+#[cfg_attr(not(import), allow(dead_code))]
+pub struct StreamBackend(pub(crate) Api);
+
 /// A stream or command queue, and the context that it is said to belong to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Queue {

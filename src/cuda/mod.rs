@@ -20,7 +20,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 use self::backend::CudaBackend;
 use self::context::Context;
 use self::driver::Driver;
-use crate::backend::Queue;
+use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::gl::{Current, Gl};
@@ -101,8 +101,7 @@ impl Cuda {
     fn build(gl: &Gl, context: impl FnOnce(&'static Driver, Current<'_>) -> Result<Context>) -> Result<Self> {
         let (current, driver) = (gl.check()?, Driver::get()?);
         let context = context(driver, current)?;
-        let gpu = Gpu::all(driver)?.into_iter().nth(context.cudarc().ordinal());
-        let gpu = gpu.ok_or_else(|| error!(InvalidArgument, "the context is on a GPU that CUDA does not list"))?;
+        let gpu = gpu_of(&context)?;
         let shares = gpu.shares_with(driver, current)?;
         let backend = Arc::new(CudaBackend { context, gpu, shares, kernels: Default::default() });
         Ok(Self { core: raw::Device::new(gl, backend.clone())?, backend })
@@ -119,6 +118,11 @@ impl Cuda {
     }
 }
 
+fn gpu_of(context: &Context) -> Result<Gpu> {
+    let gpu = Gpu::all(context.driver())?.into_iter().nth(context.cudarc().ordinal());
+    gpu.ok_or_else(|| error!(InvalidArgument, "the context is on a GPU that CUDA does not list"))
+}
+
 impl Sealed for Cuda {}
 impl Device for Cuda {
     type Stream = Arc<CudaStream>;
@@ -129,6 +133,12 @@ impl Device for Cuda {
 
     fn with_core(&self, core: raw::Device, _: Token) -> Self {
         Self { core, backend: self.backend.clone() }
+    }
+
+    fn backend_of(stream: &Arc<CudaStream>, _: Token) -> Result<StreamBackend> {
+        let context = Context::new(Driver::get()?, stream.context().clone());
+        let gpu = gpu_of(&context)?;
+        Ok(StreamBackend(Arc::new(CudaBackend { context, gpu, shares: Ok(()), kernels: Default::default() })))
     }
 
     fn queue(stream: &Arc<CudaStream>, _: Token) -> Queue {

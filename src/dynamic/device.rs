@@ -5,7 +5,7 @@ use std::sync::Arc;
 use opencl3::command_queue::CommandQueue;
 
 use super::{Access, Object};
-use crate::backend::Queue;
+use crate::backend::{Queue, StreamBackend};
 use crate::cuda::Cuda;
 use crate::device::Device;
 use crate::error::{Result, ensure};
@@ -148,6 +148,10 @@ impl Device for AnyDevice {
 
     fn with_core(&self, core: raw::Device, _: Token) -> Self {
         Self { core, typed: self.typed.clone() }
+    }
+
+    fn backend_of(_: &AnyStream, _: Token) -> Result<StreamBackend> {
+        Err(crate::error::error!(Unsupported, "a raw stream does not say which API it is of"))
     }
 
     fn queue(stream: &AnyStream, _: Token) -> Queue {

@@ -7,7 +7,7 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::Queue;
+use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
 use crate::error::Result;
 use crate::gl::Gl;
@@ -51,6 +51,10 @@ impl Device for Host {
 
     fn with_core(&self, core: raw::Device, _: Token) -> Self {
         Self { core }
+    }
+
+    fn backend_of((): &(), _: Token) -> Result<StreamBackend> {
+        Ok(StreamBackend(Arc::new(backend::HostBackend)))
     }
 
     fn queue((): &(), _: Token) -> Queue {

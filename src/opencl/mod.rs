@@ -17,7 +17,7 @@ use opencl3::context::Context;
 use self::backend::OpenClBackend;
 use self::driver::{Driver, Id, call};
 use self::gpu::{Gpu, failed};
-use crate::backend::Queue;
+use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
 use crate::error::Result;
 use crate::gl::Gl;
@@ -68,12 +68,7 @@ impl OpenCl {
 
     /// Works in the context, and on the device, of the caller's queue. The context need not have been made with GL.
     pub fn with_queue(gl: &Gl, queue: &CommandQueue) -> Result<Self> {
-        let (current, driver, failed) = (gl.check()?, Driver::get()?, failed("clGetCommandQueueInfo"));
-        let gpu = Gpu::describe(opencl3::device::Device::new(queue.device().map_err(&failed)?))?;
-        let raw = queue.context().map_err(&failed)?;
-        // SAFETY: the queue keeps its context alive. `Context` gives up the new reference when it is dropped.
-        unsafe { call!(driver, clRetainContext(raw as Id)) }?;
-        let context = Context::new(raw, &[gpu.device.id()]);
+        let (current, (gpu, context)) = (gl.check()?, home_of(queue)?);
         let shares = gpu.check_shares(&context, current);
         Self::build(gl, OpenClBackend::new(gpu, context, shares)?)
     }
@@ -110,6 +105,17 @@ impl OpenCl {
     }
 }
 
+/// A queue's device and context.
+fn home_of(queue: &CommandQueue) -> Result<(Gpu, Context)> {
+    let (driver, failed) = (Driver::get()?, failed("clGetCommandQueueInfo"));
+    let gpu = Gpu::describe(opencl3::device::Device::new(queue.device().map_err(&failed)?))?;
+    let raw = queue.context().map_err(&failed)?;
+    // SAFETY: the queue keeps its context alive. `Context` gives up the new reference when it is dropped.
+    unsafe { call!(driver, clRetainContext(raw as Id)) }?;
+    let context = Context::new(raw, &[gpu.device.id()]);
+    Ok((gpu, context))
+}
+
 /// # Safety
 /// The queue must be alive.
 #[cfg(feature = "dynamic")]
@@ -131,6 +137,12 @@ impl Device for OpenCl {
 
     fn with_core(&self, core: raw::Device, _: Token) -> Self {
         Self { core, backend: self.backend.clone() }
+    }
+
+    fn backend_of(queue: &Arc<CommandQueue>, _: Token) -> Result<StreamBackend> {
+        let ((gpu, context), no_gl) =
+            (home_of(queue)?, crate::error::error!(NoContext, "there is no GL to share with"));
+        Ok(StreamBackend(Arc::new(OpenClBackend::new(gpu, context, Err(no_gl))?)))
     }
 
     fn queue(queue: &Arc<CommandQueue>, _: Token) -> Queue {

@@ -1,17 +1,16 @@
-//! A back end paired with a GL context, and the choice of route.
+//! A back end paired with a GL context.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::progress::Progress;
 use crate::backend::{Api, Owned, Queue};
-use crate::error::{Error, ErrorKind, Result, ensure, error, report};
+use crate::error::{Result, ensure, report};
 use crate::gl::Gl;
 use crate::route::external::Exporter;
-use crate::route::{Route, Routing};
+use crate::route::{Chooser, Purpose, Route, Routing};
 
 /// What every handle to one device shares.
 pub struct Core {
@@ -24,8 +23,7 @@ pub struct Core {
     _queue: Owned,
     pub(crate) api: Api,
     pub(crate) gl: Gl,
-    from_environment: Option<Route>,
-    logged: RefCell<HashSet<String>>,
+    chooser: Chooser,
 }
 
 /// A handle to a device, with the routes that it may use.
@@ -33,15 +31,6 @@ pub struct Core {
 pub struct Device {
     core: Rc<Core>,
     routing: Routing,
-}
-
-/// What an object is for, which decides the best route.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// It is mapped by itself or in batches: the driver's interop is as fast as any, and needs no Vulkan.
-    Mapping,
-    /// It is one of several slots in flight.
-    Pipelining,
 }
 
 /// Checks a number of slots in flight.
@@ -55,7 +44,7 @@ pub(crate) fn check_depth(depth: usize, least: usize, of: &str) -> Result<()> {
 impl Device {
     pub(crate) fn new(gl: &Gl, api: Api) -> Result<Self> {
         gl.check()?;
-        let from_environment = Route::from_environment()?;
+        let chooser = Chooser::new(&api)?;
         let (handle, queue) = api.create_queue()?;
         let core = Core {
             progress: RefCell::new(Progress::new(&api)),
@@ -65,8 +54,7 @@ impl Device {
             _queue: Owned::new(&api, handle),
             api,
             gl: gl.clone(),
-            from_environment,
-            logged: RefCell::default(),
+            chooser,
         };
         Ok(Self { core: Rc::new(core), routing: Routing::Auto })
     }
@@ -87,65 +75,21 @@ impl Device {
 
     /// Refuses a way that copies, if the caller has asked for none.
     pub(crate) fn allow_copy(&self, why: impl std::fmt::Display) -> Result<()> {
-        ensure!(self.routing != Routing::ZeroCopy, Unsupported, "zero copy is required, but {why}");
+        self.routing.allow_copy(why)
+    }
+
+    /// For a route that something else has chosen.
+    #[cfg(import)]
+    pub(crate) fn check_allows(&self, route: Route) -> Result<()> {
+        let only = if let Routing::Only(only) = self.routing { Some(only) } else { self.chooser.from_environment };
+        ensure!(only.is_none_or(|only| only == route), Unsupported, "only another route is allowed");
         Ok(())
     }
 
-    /// Tries the allowed routes for real, best first, and says once why better ones were passed over.
-    pub(crate) fn choose<T>(&self, purpose: Purpose, mut attempt: impl FnMut(Route) -> Result<T>) -> Result<T> {
-        let forced = match (self.routing, self.from_environment) {
-            (Routing::Only(route), _) => return attempt(route),
-            (_, forced) => forced,
-        };
-        let order = match purpose {
-            Purpose::Mapping => [Route::Registered, Route::External, Route::Staged],
-            Purpose::Pipelining => [Route::External, Route::Registered, Route::Staged],
-        };
-        let mut failures: Vec<(Route, Error)> = Vec::new();
-        for route in order.into_iter().filter(|&route| forced.is_none_or(|forced| forced == route)) {
-            let allowed =
-                if route == Route::Staged { self.allow_copy("it copies through host memory") } else { Ok(()) };
-            match allowed.and_then(|()| attempt(route)) {
-                Ok(made) => {
-                    self.log_choice(route, &failures);
-                    return Ok(made);
-                }
-                // A slower route must never be the quiet result of a passing shortage.
-                Err(error) if !matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Driver) => return Err(error),
-                Err(error) => failures.push((route, error)),
-            }
-        }
-        Err(match (forced, failures.as_slice()) {
-            (Some(route), [(_, error)]) => {
-                error.reworded(format!("GLSHARE_ROUTE asks for the {route} route, but {error}"))
-            }
-            _ => error!(Unsupported, "no route works. {}", list(&failures)),
-        })
+    /// See `Chooser::choose`.
+    pub(crate) fn choose<T>(&self, purpose: Purpose, attempt: impl FnMut(Route) -> Result<T>) -> Result<T> {
+        self.chooser.choose(self.routing, purpose, attempt)
     }
-
-    fn log_choice(&self, route: Route, failures: &[(Route, Error)]) {
-        if failures.is_empty() || self.api.is_cpu() {
-            return;
-        }
-        let copies = if route == Route::Staged { ", so frames are copied through host memory" } else { "" };
-        let message = format!("taking the {route} route{copies}. {}", list(failures));
-        if self.logged.borrow_mut().insert(message.clone()) {
-            log::log!(if route == Route::Staged { log::Level::Warn } else { log::Level::Info }, "{message}");
-        }
-    }
-}
-
-/// Gives each reason once, in words that do not depend on the order in which the routes were tried.
-fn list(failures: &[(Route, Error)]) -> String {
-    let mut reasons: Vec<(String, String)> = Vec::new();
-    for (route, error) in Route::ALL.iter().filter_map(|route| failures.iter().find(|(failed, _)| failed == route)) {
-        let reason = error.to_string();
-        match reasons.iter_mut().find(|(_, known)| *known == reason) {
-            Some((routes, _)) => *routes = format!("{routes} or {route}"),
-            None => reasons.push((route.to_string(), reason)),
-        }
-    }
-    reasons.iter().map(|(routes, reason)| format!("Not {routes}: {reason}.")).collect::<Vec<_>>().join(" ")
 }
 
 impl Deref for Device {

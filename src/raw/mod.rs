@@ -8,7 +8,7 @@ mod object;
 mod progress;
 
 pub use device::Device;
-pub(crate) use device::{Purpose, check_depth};
+pub(crate) use device::check_depth;
 pub use handoff::Access;
 pub(crate) use handoff::Objects;
 pub use object::Object;

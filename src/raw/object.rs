@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::connection::{Connection, Link};
 use super::progress::Mark;
-use super::{Access, Device, Purpose};
+use super::{Access, Device};
 use crate::backend::Resident;
 use crate::error::{Result, ensure, error, report};
 use crate::gl::{Copier, Created, Current, Fence, GlObject};
-use crate::route::Route;
+use crate::route::{Purpose, Route};
 use crate::shape::{ImageDesc, Shape, Target};
 
 pub struct Object {

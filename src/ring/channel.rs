@@ -1,249 +1,89 @@
-//! What the two ends share: which slots are free, which hold frames, and who waits for whom.
-//!
-//! The device's end takes a slot only once it has finished its last use of it, so the host never runs far ahead of the
-//! GPU. At most `depth` slots are out at once, so resizing does not add to the frames in flight.
+//! What lies between the two ends, as either of them sees it, and how they wait.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Delivery;
 use super::slot::Slot;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::raw;
+use crate::error::{Error, ErrorKind, Result};
 use crate::route::Route;
 use crate::route::external::Exporter;
-
-/// A wait polls for this long before it sleeps: about one switch of the GPU there and back, which waking from a sleep
-/// would add to.
-const SPIN: Duration = Duration::from_micros(500);
 
 /// How long a call may wait, if not for ever.
 pub(crate) type Patience = Option<Duration>;
 
-enum Attempt<T> {
-    Got(T),
-    /// The other end will wake us.
-    WaitForPeer,
-    /// Nothing wakes us when the device gets further, so that is polled.
-    WaitForDevice,
-}
-
-struct State<P> {
-    /// Slots of the current generation, in the order of reuse.
-    free: VecDeque<Box<Slot>>,
-    /// Published frames, oldest first.
-    ready: VecDeque<(Box<Slot>, P)>,
-    /// Slots of earlier generations, until an end destroys them.
-    #[allow(clippy::vec_box)]
-    outdated: Vec<Box<Slot>>,
-    /// Slots that are ready, or that an end holds.
-    out: usize,
-    generation: u64,
-    /// An end has been dropped.
-    closed: bool,
-    lost: Option<Error>,
+/// Keeps the slots that neither end holds, and decides who gets which. A slot is given to an end only when that end's
+/// work on it cannot wait for ever.
+pub(crate) trait Exchange<P>: Send + Sync {
+    /// A slot for the sender to fill.
+    fn take_free(&self, patience: Patience) -> Result<Option<Box<Slot>>>;
+    /// The receiver's next frame.
+    fn take_ready(&self, patience: Patience) -> Result<Option<(Box<Slot>, P)>>;
+    fn publish(&self, slot: Box<Slot>, payload: P) -> Result<()>;
+    /// Undoes `take_ready`.
+    fn put_back(&self, frame: (Box<Slot>, P));
+    /// Takes back a frame that has been used, or a draft that has been given up.
+    fn recycle(&self, slot: Box<Slot>);
+    /// Puts the new generation of slots that `make` gives in use. Those that are out become outdated when they return.
+    fn replace(&self, make: &mut dyn FnMut() -> Result<VecDeque<Box<Slot>>>) -> Result<()>;
+    /// Destroys the outdated slots that `ripe` picks; and all, if they have piled up.
+    fn destroy_outdated(&self, _ripe: fn(&Slot) -> bool) {}
+    /// An end is being dropped.
+    fn close(&self);
+    /// Ends both ends' waits, now and later.
+    fn fail(&self, error: &Error);
 }
 
 pub struct Channel<P> {
-    state: Mutex<State<P>>,
-    changed: Condvar,
-    exporter: Arc<Exporter>,
-    pub(super) route: Route,
-    delivery: Delivery,
-    from_gl: bool,
-    pub(super) depth: usize,
-}
-
-impl<P> State<P> {
-    /// With `at_once`, nothing that the other side has queued stands before the slot's next use.
-    fn recycle(&mut self, slot: Box<Slot>, at_once: bool) {
-        self.out -= 1;
-        match (slot.generation == self.generation, at_once) {
-            (false, _) => self.outdated.push(slot),
-            (true, true) => self.free.push_front(slot),
-            (true, false) => self.free.push_back(slot),
-        }
-    }
-
-    /// Recycles every frame that a completed one has superseded. Frames complete in order.
-    fn skip_to_newest(&mut self) -> Result<()> {
-        while self.ready.get(1).map_or(Ok(false), |(slot, _)| slot.is_done())? {
-            if let Some((slot, _)) = self.ready.pop_front() {
-                self.recycle(slot, true);
-            }
-        }
-        Ok(())
-    }
+    pub(crate) exchange: Box<dyn Exchange<P>>,
+    pub(crate) exporter: Arc<Exporter>,
+    pub(crate) route: Route,
+    pub(crate) depth: usize,
 }
 
 impl<P> Channel<P> {
-    pub(super) fn new(
-        device: &raw::Device,
-        route: Route,
-        delivery: Delivery,
-        from_gl: bool,
-        slots: VecDeque<Box<Slot>>,
-    ) -> Self {
-        let depth = slots.len();
-        let ready = VecDeque::with_capacity(depth);
-        let state =
-            State { free: slots, ready, outdated: Vec::new(), out: 0, generation: 0, closed: false, lost: None };
-        Self {
-            state: Mutex::new(state),
-            changed: Condvar::new(),
-            exporter: device.exporter.clone(),
-            route,
-            delivery,
-            from_gl,
-            depth,
-        }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State<P>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut State<P>) -> T) -> T {
-        let result = change(&mut self.lock());
-        self.changed.notify_all();
-        result
-    }
-
-    fn wait<T>(
-        &self,
-        patience: Patience,
-        mut attempt: impl FnMut(&mut State<P>) -> Result<Attempt<T>>,
-    ) -> Result<Option<T>> {
-        let start = Instant::now();
-        loop {
-            let mut state = self.lock();
-            if let Some(error) = &state.lost {
-                return Err(error.clone());
-            }
-            let (attempt, waited) = (attempt(&mut state)?, start.elapsed());
-            let nap = match attempt {
-                Attempt::Got(got) => return Ok(Some(got)),
-                Attempt::WaitForPeer => Duration::from_secs(3600),
-                Attempt::WaitForDevice => (waited / 8).min(Duration::from_millis(1)),
-            };
-            let left = patience.map_or(nap, |limit| limit.saturating_sub(waited));
-            if left.is_zero() && patience.is_some() {
-                return Ok(None);
-            }
-            if waited < SPIN {
-                drop(state);
-                std::thread::yield_now();
-            } else {
-                drop(self.changed.wait_timeout(state, nap.min(left)));
-            }
-        }
-    }
-
-    /// Whether GL's end may take a slot that the device has not finished with. That is what pipelines a Fifo, but a
-    /// caller with a deadline must not stall on the GPU either.
-    fn gl_leaves_waiting_to_the_gpu(&self, patience: Patience) -> bool {
-        self.route == Route::External && self.delivery == Delivery::Fifo && patience.is_none()
-    }
-
-    /// A slot for the sender to fill.
-    pub(super) fn take_free(&self, patience: Patience) -> Result<Option<Box<Slot>>> {
-        let pipelined = self.from_gl && self.gl_leaves_waiting_to_the_gpu(patience);
-        self.wait(patience, |state| {
-            if state.closed {
-                return Err(error!(Disconnected, "the ring's receiver has been dropped"));
-            }
-            if self.delivery == Delivery::Latest {
-                state.skip_to_newest()?;
-            } else if state.out >= self.depth {
-                return Ok(Attempt::WaitForPeer);
-            }
-            // A Fifo's slots finish in order. Latest may have one that is done behind one that a slow receiver's
-            // work still reads.
-            let candidates = if self.delivery == Delivery::Latest { state.free.len() } else { 1 };
-            for index in (0..candidates).take_while(|_| state.out < self.depth) {
-                if pipelined || state.free.get(index).map_or(Ok(false), |slot| slot.is_done())? {
-                    let slot = state.free.remove(index);
-                    state.out += 1;
-                    return Ok(slot.map_or(Attempt::WaitForPeer, Attempt::Got));
-                }
-            }
-            Ok(Attempt::WaitForDevice)
-        })
-    }
-
-    /// The receiver's next frame.
-    pub(super) fn take_ready(&self, patience: Patience) -> Result<Option<(Box<Slot>, P)>> {
-        let pipelined = !self.from_gl && self.gl_leaves_waiting_to_the_gpu(patience);
-        self.wait(patience, |state| {
-            if self.delivery == Delivery::Latest {
-                state.skip_to_newest()?;
-                // A device that queued work on frame after frame would pin every slot, and fall ever further behind.
-                for slot in state.free.iter().filter(|_| self.from_gl && !state.ready.is_empty()) {
-                    if !slot.is_done()? {
-                        return Ok(Attempt::WaitForDevice);
-                    }
-                }
-            }
-            match state.ready.front() {
-                None if state.closed => {
-                    Err(error!(Disconnected, "the ring's sender has been dropped, and no frame is left"))
-                }
-                None => Ok(Attempt::WaitForPeer),
-                Some((slot, _)) if (pipelined && !slot.must_finish) || slot.is_done()? => {
-                    Ok(state.ready.pop_front().map_or(Attempt::WaitForPeer, Attempt::Got))
-                }
-                Some(_) => Ok(Attempt::WaitForDevice),
-            }
-        })
-    }
-
-    pub(super) fn publish(&self, slot: Box<Slot>, payload: P) {
-        self.change(|state| state.ready.push_back((slot, payload)));
-    }
-
-    /// Undoes `take_ready`.
-    pub(super) fn put_back(&self, frame: (Box<Slot>, P)) {
-        self.lock().ready.push_front(frame);
-    }
-
-    pub(super) fn recycle(&self, slot: Box<Slot>) {
-        self.change(|state| state.recycle(slot, false));
-    }
-
-    /// Puts a new generation of slots in use. Those that are out become outdated when they return.
-    pub(super) fn replace(&self, slots: VecDeque<Box<Slot>>) {
-        self.change(|state| {
-            state.generation += 1;
-            let old = std::mem::replace(&mut state.free, slots);
-            state.outdated.extend(old);
-        });
-    }
-
-    /// Destroys, outside the lock, the outdated slots that `ripe` picks; and all, if they have piled up.
-    pub(super) fn destroy_outdated(&self, mut ripe: impl FnMut(&Slot) -> bool) {
-        let mut state = self.lock();
-        let piled_up = state.outdated.iter().filter(|slot| slot.is_open()).count() > 2 * self.depth;
-        let picked: Vec<_> = state.outdated.extract_if(.., |slot| piled_up || ripe(slot)).collect();
-        drop(state);
-        drop(picked);
-    }
-
-    /// No slot is filled after this, so the free ones go.
-    pub(super) fn close(&self) {
-        self.change(|state| {
-            state.closed = true;
-            state.outdated.extend(state.free.drain(..));
-        });
-        self.destroy_outdated(|_| true);
-    }
-
     /// Passes a result on. If it says that the device is lost, this first wakes the other end, and GL.
     pub(super) fn watch<T>(&self, result: Result<T>) -> Result<T> {
         self.exporter.watch(result).inspect_err(|error| {
             if error.kind() == ErrorKind::DeviceLost {
-                self.change(|state| state.lost = Some(error.clone()));
+                self.exchange.fail(error);
             }
         })
+    }
+}
+
+/// One try of a wait.
+pub(crate) enum Attempt<T> {
+    Got(T),
+    /// The other end will wake us.
+    WaitForPeer,
+    /// Nothing wakes us when the GPU gets further, so that is polled.
+    WaitForGpu,
+}
+
+/// What comes after one try.
+pub(crate) enum Next<T> {
+    Return(Option<T>),
+    Yield,
+    /// Until woken, and at most this long.
+    Sleep(Duration),
+}
+
+impl<T> Attempt<T> {
+    pub(crate) fn next(self, start: Instant, patience: Patience) -> Next<T> {
+        /// A wait polls for this long before it sleeps: about one switch of the GPU there and back, which waking from
+        /// a sleep would add to.
+        const SPIN: Duration = Duration::from_micros(500);
+        let waited = start.elapsed();
+        let nap = match self {
+            Self::Got(got) => return Next::Return(Some(got)),
+            Self::WaitForPeer => Duration::from_secs(3600),
+            Self::WaitForGpu => (waited / 8).min(Duration::from_millis(1)),
+        };
+        match patience.map(|limit| limit.saturating_sub(waited)) {
+            Some(Duration::ZERO) => Next::Return(None),
+            _ if waited < SPIN => Next::Yield,
+            left => Next::Sleep(left.map_or(nap, |left| left.min(nap))),
+        }
     }
 }

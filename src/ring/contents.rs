@@ -43,11 +43,11 @@ impl Contents {
     }
 
     /// Every object: the textures, then the buffers. A slot's lists are all in this order.
-    pub(super) fn shapes(&self) -> Vec<Shape> {
+    pub(crate) fn shapes(&self) -> Vec<Shape> {
         self.textures.iter().copied().map(Shape::Image).chain(self.buffers.iter().copied().map(Shape::Buffer)).collect()
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         ensure!(
             self.textures.len() + self.buffers.len() > 0,
             InvalidArgument,

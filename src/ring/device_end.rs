@@ -6,7 +6,6 @@ use super::slot::Slot;
 use crate::backend::{Api, Queue};
 use crate::device::Device;
 use crate::error::Result;
-use crate::raw;
 use crate::sealed::TOKEN;
 
 pub struct DeviceEnd<D: Device> {
@@ -15,8 +14,8 @@ pub struct DeviceEnd<D: Device> {
 }
 
 impl<D: Device> DeviceEnd<D> {
-    pub(super) fn new(device: &raw::Device, stream: &D::Stream) -> Result<Self> {
-        let this = Self { api: device.api.clone(), stream: stream.clone() };
+    pub(crate) fn new(api: &Api, stream: &D::Stream) -> Result<Self> {
+        let this = Self { api: api.clone(), stream: stream.clone() };
         this.api.check_queue(this.queue())?;
         this.api.check_movable(this.queue())?;
         Ok(this)
@@ -30,7 +29,7 @@ impl<D: Device> DeviceEnd<D> {
 impl<D: Device> End for DeviceEnd<D> {
     fn enter<P>(&mut self, channel: &Channel<P>) -> Result<()> {
         self.api.check_queue(self.queue())?;
-        channel.destroy_outdated(|slot| slot.is_done().unwrap_or(false));
+        channel.exchange.destroy_outdated(|slot| slot.is_done().unwrap_or(false));
         Ok(())
     }
 

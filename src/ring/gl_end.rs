@@ -11,8 +11,8 @@ use super::slot::Slot;
 use super::{Contents, Delivery};
 use crate::error::{Result, ensure, error, report};
 use crate::gl::{Copier, Current, Fence, GlObject};
-use crate::raw::{Device, Purpose};
-use crate::route::Route;
+use crate::raw::Device;
+use crate::route::{Purpose, Route};
 
 struct Entry {
     /// The pointer that its slots have.
@@ -22,41 +22,17 @@ struct Entry {
     retired: Option<Fence>,
 }
 
-type Generation = (Vec<Entry>, VecDeque<Box<Slot>>);
-
 pub struct GlEnd {
     entries: Vec<Entry>,
     /// For each texture, the app's own that it was last copied into.
     copiers: RefCell<Vec<(usize, GlObject, Copier)>>,
     device: Device,
     route: Route,
-    delivery: Delivery,
+    /// The other end asks, by an event, whether a frame of ours is complete.
+    marks_frames: bool,
     depth: usize,
     contents: Contents,
     generation: u64,
-}
-
-/// Makes `depth` zeroed slots that nobody holds.
-fn generate(device: &Device, route: Route, contents: &Contents, depth: usize, generation: u64) -> Result<Generation> {
-    let (gl, shapes) = (device.gl.check()?, contents.shapes());
-    contents.validate()?;
-    shapes.iter().try_for_each(|shape| gl.check_limits(shape))?;
-    let entry = |side| Entry { contents: Arc::new(contents.clone()), side, retired: None };
-    let slot = |entry: &Entry, ticket| Slot::new(&device.api, entry.contents.clone(), generation, ticket);
-    if route != Route::External {
-        let entry = entry(GlSide::copying(gl, device, &shapes, route)?);
-        let slots = (0..depth).map(|_| slot(&entry, None)).collect();
-        return Ok((vec![entry], slots));
-    }
-    let shared = |_| {
-        let (half, objects, ticket) = device.exporter.slot(gl, &device.api, &shapes)?;
-        half.give(gl);
-        gl.flush();
-        let entry = entry(GlSide::Shared(half, objects));
-        let slot = slot(&entry, Some(ticket));
-        Ok((entry, slot))
-    };
-    (0..depth).map(shared).collect()
 }
 
 impl GlEnd {
@@ -67,14 +43,46 @@ impl GlEnd {
         depth: usize,
     ) -> Result<(Self, VecDeque<Box<Slot>>)> {
         let made = device.choose(Purpose::Pipelining, |route| {
-            let (entries, mut slots) = generate(device, route, contents, depth, 0)?;
+            let mut end = Self::empty(device, route, contents, depth);
+            end.marks_frames = delivery == Delivery::Latest;
+            let mut slots = end.generate(contents, 0)?;
             // The first slots are opened here, so that the whole route has been tried.
             slots.iter_mut().try_for_each(|slot| slot.open(device.queue))?;
-            Ok((route, entries, slots))
+            Ok((end, slots))
         });
-        let (route, entries, slots) = device.exporter.watch(made)?;
+        device.exporter.watch(made)
+    }
+
+    /// An end with no slot yet.
+    pub(crate) fn empty(device: &Device, route: Route, contents: &Contents, depth: usize) -> Self {
         let (device, contents, copiers) = (device.clone(), contents.clone(), RefCell::default());
-        Ok((Self { entries, copiers, device, route, delivery, depth, contents, generation: 0 }, slots))
+        Self { entries: Vec::new(), copiers, device, route, marks_frames: false, depth, contents, generation: 0 }
+    }
+
+    /// Keeps `side` for as long as a slot has the result.
+    pub(crate) fn add(&mut self, contents: &Contents, side: GlSide) -> Arc<Contents> {
+        let contents = Arc::new(contents.clone());
+        self.entries.push(Entry { contents: contents.clone(), side, retired: None });
+        contents
+    }
+
+    /// Makes `depth` zeroed slots that nobody holds. What a failure leaves is retired as unused slots are.
+    fn generate(&mut self, contents: &Contents, generation: u64) -> Result<VecDeque<Box<Slot>>> {
+        let device = &self.device.clone();
+        let (gl, shapes, slots) = (device.gl.check()?, contents.shapes(), 0..self.depth);
+        contents.validate()?;
+        shapes.iter().try_for_each(|shape| gl.check_limits(shape))?;
+        if self.route != Route::External {
+            let contents = self.add(contents, GlSide::copying(gl, device, &shapes, self.route)?);
+            return Ok(slots.map(|_| Slot::new(&device.api, contents.clone(), generation, None)).collect());
+        }
+        let shared = |_| {
+            let (half, objects, ticket) = device.exporter.slot(gl, &device.api, &shapes)?;
+            half.give(gl);
+            gl.flush();
+            Ok(Slot::new(&device.api, self.add(contents, GlSide::Shared(half, objects)), generation, Some(ticket)))
+        };
+        slots.map(shared).collect()
     }
 
     pub(super) fn route(&self) -> Route {
@@ -83,10 +91,9 @@ impl GlEnd {
 
     pub(super) fn resize<P>(&mut self, channel: &Channel<P>, contents: &Contents) -> Result<()> {
         if *contents != self.contents {
-            let (entries, slots) = generate(&self.device, self.route, contents, self.depth, self.generation + 1)?;
-            self.entries.extend(entries);
-            (self.contents, self.generation) = (contents.clone(), self.generation + 1);
-            channel.replace(slots);
+            let generation = self.generation + 1;
+            channel.exchange.replace(&mut || self.generate(contents, generation))?;
+            (self.contents, self.generation) = (contents.clone(), generation);
         }
         self.enter(channel)
     }
@@ -144,7 +151,7 @@ impl End for GlEnd {
     fn enter<P>(&mut self, channel: &Channel<P>) -> Result<()> {
         let gl = self.device.gl.check()?;
         // Destroying the device's side may wait for its kernels, so that is left to the device's end.
-        channel.destroy_outdated(|slot| !slot.is_open());
+        channel.exchange.destroy_outdated(|slot| !slot.is_open());
         let piled_up = self.entries.iter().filter(|entry| entry.retired.is_some()).count() > 2 * self.depth;
         self.entries.retain_mut(|entry| {
             if Arc::strong_count(&entry.contents) > 1 {
@@ -186,7 +193,7 @@ impl End for GlEnd {
         }
         // Only GL's thread can ask a GL fence, so for Latest the baton passes through the device's own queue, which
         // leaves an event that the other end can ask.
-        if publishing && self.delivery == Delivery::Latest {
+        if publishing && self.marks_frames {
             slot.open(queue)?;
             slot.begin(queue)?;
             slot.end(queue)?;

@@ -4,13 +4,13 @@ use super::slot::Slot;
 use crate::backend::Place;
 use crate::error::{ErrorKind, Result};
 use crate::gl::{Created, Current, GlObject};
-use crate::raw::{Access, Device, Object, Objects, Purpose};
+use crate::raw::{Access, Device, Object, Objects};
 use crate::route::external::GlHalf;
 use crate::route::staged::Staging;
-use crate::route::{Route, Routing};
+use crate::route::{Purpose, Route, Routing};
 use crate::shape::Shape;
 
-pub(super) enum GlSide {
+pub(crate) enum GlSide {
     /// One slot's own memory.
     Shared(GlHalf, Vec<Created>),
     /// One set of objects for all slots, which the device copies to and from while they are mapped.
@@ -29,7 +29,7 @@ impl Objects for All<'_> {
 
 impl GlSide {
     /// The side of a ring that copies.
-    pub(super) fn copying(gl: Current<'_>, device: &Device, shapes: &[Shape], route: Route) -> Result<Self> {
+    pub(crate) fn copying(gl: Current<'_>, device: &Device, shapes: &[Shape], route: Route) -> Result<Self> {
         device.allow_copy("a ring on this route copies every frame")?;
         Ok(if route == Route::Staged {
             let stage = |shape: &Shape| Ok((Staging::new(gl, &device.api, shape.bytes())?, gl.create(shape)?));

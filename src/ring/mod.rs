@@ -37,20 +37,29 @@ mod device_end;
 mod end;
 mod gl_end;
 mod gl_side;
+mod local;
 mod receiver;
 mod sender;
 mod slot;
 
 use std::sync::Arc;
 
-use self::channel::Channel;
-use self::device_end::DeviceEnd;
-use self::gl_end::GlEnd;
+use self::local::Local;
 use crate::device::Device;
 use crate::error::Result;
 use crate::gl::Gl;
 use crate::raw;
 use crate::sealed::{Sealed, TOKEN};
+
+pub(crate) use channel::Channel;
+pub(crate) use device_end::DeviceEnd;
+pub(crate) use gl_end::GlEnd;
+#[cfg(import)]
+pub(crate) use {
+    channel::{Attempt, Exchange, Next, Patience},
+    gl_side::GlSide,
+    slot::Slot,
+};
 
 pub use contents::Contents;
 pub use receiver::{Frame, Receiver};
@@ -66,6 +75,16 @@ pub enum Delivery {
     /// [`Receiver::try_advance`] for nothing. It takes a depth of 3 or more. A device that receives while its work on
     /// the last frame still runs holds two slots, so it needs 4 to leave the sender free.
     Latest,
+}
+
+impl Delivery {
+    pub(crate) fn check_depth(self, depth: usize) -> Result<()> {
+        match self {
+            Self::Fifo => raw::check_depth(depth, 2, "a Fifo ring"),
+            // One frame on show, one complete and waiting, and one being made.
+            Self::Latest => raw::check_depth(depth, 3, "a Latest ring"),
+        }
+    }
 }
 
 /// Who is at one end of a ring: [`Gl`], or a [`Device`].
@@ -84,7 +103,7 @@ impl<D: Device> Side for D {
 }
 
 /// Makes both ends of a ring, and what lies between them.
-fn open<D: Device, P>(
+fn open<D: Device, P: Send + 'static>(
     device: &D,
     contents: &Contents,
     delivery: Delivery,
@@ -92,19 +111,16 @@ fn open<D: Device, P>(
     stream: &D::Stream,
     from_gl: bool,
 ) -> Result<(DeviceEnd<D>, GlEnd, Arc<Channel<P>>)> {
-    match delivery {
-        Delivery::Fifo => raw::check_depth(depth, 2, "a Fifo ring"),
-        // One frame on show, one complete and waiting, and one being made.
-        Delivery::Latest => raw::check_depth(depth, 3, "a Latest ring"),
-    }?;
+    delivery.check_depth(depth)?;
     let core = device.core(TOKEN);
-    let device_end = DeviceEnd::new(core, stream)?;
+    let device_end = DeviceEnd::new(&core.api, stream)?;
     let (gl_end, slots) = GlEnd::new(core, contents, delivery, depth)?;
-    let channel = Channel::new(core, gl_end.route(), delivery, from_gl, slots);
-    Ok((device_end, gl_end, Arc::new(channel)))
+    let route = gl_end.route();
+    let exchange = Box::new(Local::new(route, delivery, from_gl, slots));
+    Ok((device_end, gl_end, Arc::new(Channel { exchange, exporter: core.exporter.clone(), route, depth })))
 }
 
-pub(crate) fn to_gl<D: Device, P>(
+pub(crate) fn to_gl<D: Device, P: Send + 'static>(
     device: &D,
     contents: &Contents,
     delivery: Delivery,
@@ -115,7 +131,7 @@ pub(crate) fn to_gl<D: Device, P>(
     Ok((Sender::new(device_end, channel.clone()), Receiver::new(gl_end, channel)))
 }
 
-pub(crate) fn from_gl<D: Device, P>(
+pub(crate) fn from_gl<D: Device, P: Send + 'static>(
     device: &D,
     contents: &Contents,
     delivery: Delivery,

@@ -27,7 +27,7 @@ pub struct Receiver<S: Side, P = ()> {
 }
 
 impl<S: Side, P> Receiver<S, P> {
-    pub(super) fn new(end: S::End, channel: Arc<Channel<P>>) -> Self {
+    pub(crate) fn new(end: S::End, channel: Arc<Channel<P>>) -> Self {
         Self { held: None, channel, end }
     }
 
@@ -67,7 +67,7 @@ impl<S: Side, P> Receiver<S, P> {
 
     fn receive(&mut self, patience: Patience) -> Result<bool> {
         self.end.enter(&self.channel)?;
-        let Some(mut frame) = self.channel.take_ready(patience)? else { return Ok(false) };
+        let Some(mut frame) = self.channel.exchange.take_ready(patience)? else { return Ok(false) };
         let mut swap = || {
             self.end.prepare(&mut frame.0, true)?;
             // The last frame is given up before the new one is waited for, or that signal would wait too.
@@ -78,7 +78,7 @@ impl<S: Side, P> Receiver<S, P> {
         if swapped.is_ok() {
             self.held = Some(frame);
         } else {
-            self.channel.put_back(frame);
+            self.channel.exchange.put_back(frame);
         }
         swapped.map(|()| true)
     }
@@ -86,7 +86,7 @@ impl<S: Side, P> Receiver<S, P> {
     fn let_go(&mut self) -> Result<()> {
         let Some((mut slot, _payload)) = self.held.take() else { return Ok(()) };
         let given = self.end.give(&mut slot, false);
-        self.channel.recycle(slot);
+        self.channel.exchange.recycle(slot);
         given
     }
 }
@@ -102,7 +102,7 @@ impl<P> Receiver<Gl, P> {
 impl<S: Side, P> Drop for Receiver<S, P> {
     fn drop(&mut self) {
         // Closed first, so that the sender cannot take a slot that may not have been given up in order.
-        self.channel.close();
+        self.channel.exchange.close();
         report("letting go of a frame", self.let_go());
     }
 }

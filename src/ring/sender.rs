@@ -35,7 +35,7 @@ pub struct Sender<S: Side, P = ()> {
 }
 
 impl<S: Side, P> Sender<S, P> {
-    pub(super) fn new(end: S::End, channel: Arc<Channel<P>>) -> Self {
+    pub(crate) fn new(end: S::End, channel: Arc<Channel<P>>) -> Self {
         Self { held: None, channel, end }
     }
 
@@ -80,12 +80,12 @@ impl<S: Side, P> Sender<S, P> {
     fn hold(&mut self, patience: Patience) -> Result<()> {
         self.end.enter(&self.channel)?;
         self.give_up(None)?;
-        let Some(mut slot) = self.channel.take_free(patience)? else { return Ok(()) };
+        let Some(mut slot) = self.channel.exchange.take_free(patience)? else { return Ok(()) };
         let taken = self.end.prepare(&mut slot, false).and_then(|()| self.end.take(&mut slot));
         if taken.is_ok() {
             self.held = Some(slot);
         } else {
-            self.channel.recycle(slot);
+            self.channel.exchange.recycle(slot);
         }
         taken
     }
@@ -94,10 +94,10 @@ impl<S: Side, P> Sender<S, P> {
     pub(crate) fn give_up(&mut self, payload: Option<P>) -> Result<()> {
         let Some(mut slot) = self.held.take() else { return Ok(()) };
         let given = self.end.give(&mut slot, payload.is_some());
-        match payload.filter(|_| given.is_ok()) {
-            Some(payload) => self.channel.publish(slot, payload),
-            None => self.channel.recycle(slot),
+        if let (Some(payload), Ok(())) = (payload, &given) {
+            return self.channel.watch(self.channel.exchange.publish(slot, payload));
         }
+        self.channel.exchange.recycle(slot);
         self.channel.watch(given)
     }
 }
@@ -112,7 +112,7 @@ impl<P> Sender<Gl, P> {
 impl<S: Side, P> Drop for Sender<S, P> {
     fn drop(&mut self) {
         report("giving up a draft", self.give_up(None));
-        self.channel.close();
+        self.channel.exchange.close();
     }
 }
 

@@ -24,6 +24,9 @@ pub struct Slot {
     pub(super) generation: u64,
     /// GL must not take it before the device's last use is done. See `DeviceHalf::take`.
     pub(super) must_finish: bool,
+    /// Its place in a ring between processes.
+    #[cfg_attr(not(import), allow(dead_code))]
+    pub(crate) index: usize,
     ticket: Option<Ticket>,
     opened: Option<Opened>,
     api: Api,
@@ -31,13 +34,13 @@ pub struct Slot {
 
 impl Slot {
     /// With a ticket the slot is GL's own memory, which GL has given up; without one it is the device's.
-    pub(super) fn new(api: &Api, contents: Arc<Contents>, generation: u64, ticket: Option<Ticket>) -> Box<Self> {
-        Box::new(Self { contents, generation, must_finish: false, ticket, opened: None, api: api.clone() })
+    pub(crate) fn new(api: &Api, contents: Arc<Contents>, generation: u64, ticket: Option<Ticket>) -> Box<Self> {
+        Box::new(Self { contents, generation, must_finish: false, index: 0, ticket, opened: None, api: api.clone() })
     }
 
     /// Makes the device's side, if there is none. That is left to the first use, since the device's calls may wait for
     /// its kernels, and GL's thread must not when it resizes.
-    pub(super) fn open(&mut self, queue: Queue) -> Result<()> {
+    pub(crate) fn open(&mut self, queue: Queue) -> Result<()> {
         if self.opened.is_some() {
             return Ok(());
         }
@@ -48,6 +51,22 @@ impl Slot {
                 (None, self.contents.shapes().into_iter().map(allocate).collect::<Result<_>>()?)
             }
         };
+        self.set_opened(residents, baton)
+    }
+
+    /// A slot whose device's side has been made already.
+    #[cfg(import)]
+    pub(crate) fn over(
+        api: &Api,
+        contents: Arc<Contents>,
+        residents: Vec<Resident>,
+        baton: Option<DeviceHalf>,
+    ) -> Result<Box<Self>> {
+        let mut slot = Self::new(api, contents, 0, None);
+        slot.set_opened(residents, baton).map(|()| slot)
+    }
+
+    fn set_opened(&mut self, residents: Vec<Resident>, baton: Option<DeviceHalf>) -> Result<()> {
         let done = Owned::new(&self.api, self.api.create_event()?);
         self.opened = Some(Opened { lent: vec![false; residents.len()], residents, baton, done });
         self.ticket = None;
@@ -58,7 +77,7 @@ impl Slot {
         self.opened.is_some()
     }
 
-    pub(super) fn residents(&self) -> &[Resident] {
+    pub(crate) fn residents(&self) -> &[Resident] {
         self.opened.as_ref().map_or(&[], |opened| &opened.residents)
     }
 

@@ -1,5 +1,6 @@
 //! The three ways for an object to reach a device, each written once over the back-end trait.
 
+mod choice;
 pub(crate) mod external;
 pub(crate) mod registered;
 pub(crate) mod staged;
@@ -7,6 +8,8 @@ pub(crate) mod staged;
 use std::fmt;
 
 use crate::error::{Result, error};
+
+pub(crate) use choice::{Chooser, Purpose};
 
 /// How an object reaches its device. A program that keeps its contracts gives the same pixels on every route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,6 +3,8 @@
 //! Each direction has a `begin` that queues the first copy and a `finish` that waits for it and queues the second, so
 //! that a batch waits once and not once an object.
 
+use std::ptr::NonNull;
+
 use crate::backend::{Api, Owned, Place, Queue, Resident};
 use crate::error::{ErrorKind, Result, report};
 use crate::gl::{Current, Fence, GlObject, PixelBuffer};
@@ -29,18 +31,27 @@ pub(crate) struct Staging {
     in_place: bool,
 }
 
+/// Page-locks memory if the device can. Copies work without that, only slower.
+///
+/// # Safety
+/// The pages must stay mapped until the result is dropped.
+pub(crate) unsafe fn try_to_pin(api: &Api, pages: NonNull<[u8]>) -> Result<Option<Owned>> {
+    // SAFETY: the caller's contract.
+    match unsafe { api.pin(pages) } {
+        Ok(handle) => Ok(Some(Owned::new(api, handle))),
+        Err(error) if error.kind() == ErrorKind::DeviceLost => Err(error),
+        Err(error) => {
+            log::info!("a staging buffer is not page-locked, so its copies are slower: {error}");
+            Ok(None)
+        }
+    }
+}
+
 impl Stage {
     fn new(gl: Current<'_>, api: &Api, bytes: usize) -> Result<Self> {
         let buffer = PixelBuffer::staging(gl, bytes)?;
         // SAFETY: the pages stay mapped until the buffer is deleted, which is after they are unpinned.
-        let _pinned = match buffer.pages().map(|pages| unsafe { api.pin(pages) }).transpose() {
-            Ok(pinned) => pinned.map(|handle| Owned::new(api, handle)),
-            Err(error) if error.kind() == ErrorKind::DeviceLost => return Err(error),
-            Err(error) => {
-                log::info!("a staging buffer is not page-locked, so its copies are slower: {error}");
-                None
-            }
-        };
+        let _pinned = buffer.pages().map_or(Ok(None), |pages| unsafe { try_to_pin(api, pages) })?;
         Ok(Self { device_done: Owned::new(api, api.create_event()?), gl_done: None, _pinned, buffer })
     }
 }

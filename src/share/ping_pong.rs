@@ -8,8 +8,8 @@ use super::batch::Stream;
 use super::{Buffer, Shared, Texture};
 use crate::device::Device;
 use crate::error::Result;
-use crate::raw::{self, Access, Object, Purpose};
-use crate::route::{Route, Routing};
+use crate::raw::{self, Access, Object};
+use crate::route::{Purpose, Route, Routing};
 use crate::sealed::TOKEN;
 use crate::shape::{ImageDesc, Shape};
 

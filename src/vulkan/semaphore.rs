@@ -28,6 +28,16 @@ impl Semaphore {
         Ok(Self { vulkan: vulkan.clone(), semaphore, timeline })
     }
 
+    /// Another process's timeline. It needs `Vulkan::timelines`.
+    #[cfg(import)]
+    pub(crate) fn import_timeline(vulkan: &Arc<Vulkan>, fd: Fd) -> Result<Self> {
+        let this = Self::new(vulkan, true)?;
+        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(this.semaphore).handle_type(OPAQUE_FD);
+        // SAFETY: the semaphore is new and unused, and the descriptor is open.
+        let import = |fd| unsafe { vulkan.semaphore_fd.import_semaphore_fd(&info.fd(fd)) };
+        fd.hand_over(|fd| import(fd).map_err(failed("vkImportSemaphoreFdKHR"))).map(|()| this)
+    }
+
     /// A new descriptor, for one importer.
     pub(crate) fn export(&self) -> Result<Fd> {
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.semaphore).handle_type(OPAQUE_FD);
@@ -35,20 +45,22 @@ impl Semaphore {
         unsafe { Fd::own(self.vulkan.semaphore_fd.get_semaphore_fd(&info).map_err(failed("vkGetSemaphoreFdKHR"))?) }
     }
 
+    /// How far a timeline has got.
+    pub(crate) fn value(&self) -> Result<u64> {
+        crate::error::ensure!(self.timeline, Unsupported, "a binary semaphore has no value");
+        // SAFETY: the semaphore is a timeline.
+        unsafe { self.vulkan.device.get_semaphore_counter_value(self.semaphore) }
+            .map_err(failed("vkGetSemaphoreCounterValue"))
+    }
+
     /// Raises a timeline to `value` from the host. A binary semaphore cannot be signalled that way.
     pub(crate) fn force(&self, value: u64) -> Result<()> {
-        let (device, info) =
-            (&self.vulkan.device, vk::SemaphoreSignalInfo::default().semaphore(self.semaphore).value(value));
-        // SAFETY: the semaphore is a timeline, and its value only rises.
-        unsafe {
-            if self.timeline
-                && device.get_semaphore_counter_value(self.semaphore).map_err(failed("vkGetSemaphoreCounterValue"))?
-                    < value
-            {
-                device.signal_semaphore(&info).map_err(failed("vkSignalSemaphore"))?;
-            }
+        if !self.timeline || self.value()? >= value {
+            return Ok(());
         }
-        Ok(())
+        let info = vk::SemaphoreSignalInfo::default().semaphore(self.semaphore).value(value);
+        // SAFETY: the semaphore is a timeline, and its value only rises.
+        unsafe { self.vulkan.device.signal_semaphore(&info) }.map_err(failed("vkSignalSemaphore"))
     }
 }
 

@@ -26,7 +26,9 @@ impl Device {
     pub fn offers(&self, function: &str) -> bool {
         match function {
             "vkGetMemoryFdKHR" => self.extensions.contains(&ash::khr::external_memory_fd::NAME),
-            "vkGetSemaphoreFdKHR" => self.extensions.contains(&ash::khr::external_semaphore_fd::NAME),
+            "vkGetSemaphoreFdKHR" | "vkImportSemaphoreFdKHR" => {
+                self.extensions.contains(&ash::khr::external_semaphore_fd::NAME)
+            }
             _ => true,
         }
     }

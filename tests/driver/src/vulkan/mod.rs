@@ -42,7 +42,7 @@ extern "C" fn vkGetInstanceProcAddr(_instance: Handle, name: In<c_char>) -> *con
             },
             semaphore::{
                 vkCreateSemaphore, vkDestroySemaphore, vkGetSemaphoreFdKHR, vkSignalSemaphore,
-                vkGetSemaphoreCounterValue,
+                vkGetSemaphoreCounterValue, vkImportSemaphoreFdKHR,
             },
         ),
     }

@@ -56,6 +56,17 @@ pub extern "C" fn vkGetSemaphoreFdKHR(device: Handle, info: &vk::SemaphoreGetFdI
     })
 }
 
+pub extern "C" fn vkImportSemaphoreFdKHR(device: Handle, info: &vk::ImportSemaphoreFdInfoKHR) -> Code {
+    call("vkImportSemaphoreFdKHR", |d| {
+        ensure!(info.handle_type == OPAQUE_FD && info.flags.is_empty(), INVALID_VALUE, "only opaque fds are modelled");
+        let (semaphore, index) = (Handle(info.semaphore.as_raw()), d.objects.get::<Device>(device)?.index);
+        let own = d.child::<Semaphore>(device, semaphore)?.payload;
+        let payload = d.import_semaphore(info.fd, index, d.semaphores[own].timeline)?;
+        *d.child(device, semaphore)? = Semaphore { payload, exportable: false };
+        Ok(())
+    })
+}
+
 pub extern "C" fn vkSignalSemaphore(device: Handle, info: &vk::SemaphoreSignalInfo) -> Code {
     reliable("vkSignalSemaphore", |d| {
         let payload = d.child::<Semaphore>(device, Handle(info.semaphore.as_raw()))?.payload;

@@ -4,16 +4,22 @@
 //! up signals. Signals and waits strictly alternate, and a side may take back a slot that it gave. The two halves can
 //! live on two threads.
 
+mod pair;
+#[cfg(import)]
+pub(crate) mod peer;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::backend::{Api, Handle, Owned, Queue, Resident};
 use crate::error::{ErrorKind, Result, ensure, report};
-use crate::gl::{self, Created, Current, Fence, UploadCache};
-use crate::os::Fd;
+use crate::gl::{self, Created, Current, Fence, Uuid};
+use crate::os::{Exported, Fd};
 use crate::shape::Shape;
 use crate::vulkan::{self, Vulkan};
+
+pub(crate) use pair::Pair;
 
 /// What both halves of a slot share.
 struct Baton {
@@ -30,12 +36,11 @@ struct Baton {
 impl Baton {
     fn new(vulkan: &Arc<Vulkan>, timeline: bool) -> Result<Self> {
         let semaphores = (0..if timeline { 1 } else { 2 }).map(|_| vulkan::Semaphore::new(vulkan, timeline));
-        Ok(Self {
-            semaphores: semaphores.collect::<Result<_>>()?,
-            signals: 0.into(),
-            by_gl: false.into(),
-            offered: false.into(),
-        })
+        semaphores.collect::<Result<_>>().map(Self::over)
+    }
+
+    fn over(semaphores: Vec<vulkan::Semaphore>) -> Self {
+        Self { semaphores, signals: 0.into(), by_gl: false.into(), offered: false.into() }
     }
 
     fn import<T>(&self, import: impl Fn(Fd, bool) -> Result<T>) -> Result<Vec<T>> {
@@ -79,21 +84,14 @@ pub(crate) struct Exporter {
 impl Exporter {
     /// Makes GL's half of a zeroed slot, which GL holds, and a ticket for the device's half.
     pub(crate) fn slot(&self, gl: Current<'_>, api: &Api, shapes: &[Shape]) -> Result<(GlHalf, Vec<Created>, Ticket)> {
-        let vulkan = find_vulkan(gl, api)?;
-        let memories: Vec<_> =
-            shapes.iter().map(|shape| Ok((*shape, vulkan::Memory::new(&vulkan, shape)?))).collect::<Result<_>>()?;
-        let objects: Vec<_> =
-            memories.iter().map(|(shape, memory)| gl.import(shape, memory.export()?)).collect::<Result<_>>()?;
-
+        let vulkan = find_vulkan(gl, api.can_import()?, api.api_name())?;
         // Timelines are the faster kind: nothing has to reset them.
         let timeline = vulkan.timelines && gl.caps().timelines.is_some() && api.takes_timelines();
-        let baton = Arc::new(Baton::new(&vulkan, timeline)?);
-        let semaphores = baton.import(|fd, timeline| gl::Semaphore::import(gl, fd, timeline, &objects))?;
-
+        let made = GlHalf::new(gl, &vulkan, timeline, shapes)?;
         let mut batons = self.batons.lock().unwrap_or_else(PoisonError::into_inner);
         batons.retain(|known| known.strong_count() > 0);
-        batons.push(Arc::downgrade(&baton));
-        Ok((GlHalf { semaphores, baton: baton.clone() }, objects, Ticket { memories, baton }))
+        batons.push(Arc::downgrade(&made.0.baton));
+        Ok(made)
     }
 
     /// Passes a result on. If it says that the device is lost, this first makes the signals that the device never
@@ -108,8 +106,9 @@ impl Exporter {
     }
 }
 
-fn find_vulkan(gl: Current<'_>, api: &Api) -> Result<Arc<Vulkan>> {
-    let (gpu, caps) = (api.can_import()?, gl.caps());
+/// `gpu` is where `user` works.
+fn find_vulkan(gl: Current<'_>, gpu: Uuid, user: &str) -> Result<Arc<Vulkan>> {
+    let caps = gl.caps();
     let Some(uuids) = caps.uuids.filter(|_| caps.external) else {
         return Err(crate::error::error!(
             Unsupported,
@@ -117,7 +116,7 @@ fn find_vulkan(gl: Current<'_>, api: &Api) -> Result<Arc<Vulkan>> {
             caps.renderer
         ));
     };
-    ensure!(uuids.0 == gpu, Unsupported, "GL runs on another GPU than {}", api.api_name());
+    ensure!(uuids.0 == gpu, Unsupported, "GL runs on another GPU than {user}");
     Vulkan::get(uuids)
 }
 
@@ -128,6 +127,21 @@ pub(crate) struct GlHalf {
 }
 
 impl GlHalf {
+    fn new(
+        gl: Current<'_>,
+        vulkan: &Arc<Vulkan>,
+        timeline: bool,
+        shapes: &[Shape],
+    ) -> Result<(Self, Vec<Created>, Ticket)> {
+        let memories: Vec<_> =
+            shapes.iter().map(|shape| Ok((*shape, vulkan::Memory::new(vulkan, shape)?))).collect::<Result<_>>()?;
+        let objects: Vec<_> =
+            memories.iter().map(|(shape, memory)| gl.import(shape, memory.export()?)).collect::<Result<_>>()?;
+        let baton = Arc::new(Baton::new(vulkan, timeline)?);
+        let semaphores = baton.import(|fd, timeline| gl::Semaphore::import(gl, fd, timeline, &objects))?;
+        Ok((Self { semaphores, baton: baton.clone() }, objects, Ticket { memories, baton }))
+    }
+
     /// Gives the slot up after GL's work so far. The caller flushes before anyone takes it.
     pub(crate) fn give(&self, gl: Current<'_>) {
         _ = self.baton.give(true, |semaphore, value| {
@@ -168,14 +182,9 @@ pub(crate) struct Ticket {
 impl Ticket {
     /// After a failure this can be tried again; after a success the ticket is of no more use.
     pub(crate) fn open(&self, api: &Api) -> Result<(DeviceHalf, Vec<Resident>)> {
-        let open = |(shape, memory): &(Shape, vulkan::Memory)| {
-            let handles = api.import_memory(memory.export()?, shape)?;
-            Ok(Resident::new(api, *shape, handles[0], handles.map(|handle| Owned::new(api, handle)).into()))
-        };
-        let residents: Vec<_> = self.memories.iter().map(open).collect::<Result<_>>()?;
         let semaphores = self.baton.import(|fd, timeline| Ok(Owned::new(api, api.import_semaphore(fd, timeline)?)))?;
-        let memories = residents.iter().map(|resident| resident.memory).collect();
-        Ok((DeviceHalf { api: api.clone(), memories, semaphores, baton: self.baton.clone() }, residents))
+        let memories = self.memories.iter().map(|(shape, memory)| Ok((*shape, memory.export()?)));
+        DeviceHalf::new(api, self.baton.clone(), semaphores, memories)
     }
 }
 
@@ -188,6 +197,21 @@ pub(crate) struct DeviceHalf {
 }
 
 impl DeviceHalf {
+    fn new(
+        api: &Api,
+        baton: Arc<Baton>,
+        semaphores: Vec<Owned>,
+        memories: impl Iterator<Item = Result<(Shape, Exported)>>,
+    ) -> Result<(Self, Vec<Resident>)> {
+        let open = |(shape, memory)| {
+            let handles = api.import_memory(memory, &shape)?;
+            Ok(Resident::new(api, shape, handles[0], handles.map(|handle| Owned::new(api, handle)).into()))
+        };
+        let residents: Vec<_> = memories.map(|memory| memory.and_then(open)).collect::<Result<_>>()?;
+        let memories = residents.iter().map(|resident| resident.memory).collect();
+        Ok((Self { api: api.clone(), memories, semaphores, baton }, residents))
+    }
+
     /// Brackets the device's work, within the time that it may use the slot.
     pub(crate) fn own(&self, own: bool, queue: Queue) -> Result<()> {
         self.api.own_imported(&self.memories, own, queue)
@@ -202,74 +226,5 @@ impl DeviceHalf {
     pub(crate) fn take(&self, queue: Queue) -> Result<bool> {
         self.baton
             .take(false, |semaphore, value| self.api.wait_semaphore(self.semaphores[semaphore].handle, value, queue))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Holder {
-    Gl,
-    /// It has been given up, and the signal not yet waited for.
-    Nobody,
-    Device,
-}
-
-/// Both halves of a slot, on GL's thread. Each step does nothing unless the slot is where that step finds it.
-pub(crate) struct Pair {
-    device: DeviceHalf,
-    gl: GlHalf,
-    holder: Holder,
-    /// The device has begun a use, and not ended it.
-    owned: bool,
-    uploads: UploadCache,
-    /// GL may have written the object since `uploads` was last forgotten.
-    written: bool,
-}
-
-impl Pair {
-    pub(crate) fn new(gl: GlHalf, device: DeviceHalf, uploads: UploadCache) -> Self {
-        Self { device, gl, holder: Holder::Gl, owned: false, uploads, written: false }
-    }
-
-    /// `written` is false if GL has only read it. Returns whether GL must now be flushed.
-    pub(crate) fn gl_gives(&mut self, gl: Current<'_>, written: bool) -> bool {
-        let held = self.holder == Holder::Gl;
-        if held {
-            self.gl.give(gl);
-            self.written |= written;
-            self.holder = Holder::Nobody;
-        }
-        held
-    }
-
-    /// If GL has not given it up, the device may only read it, beside GL.
-    pub(crate) fn device_takes(&mut self, queue: Queue) -> Result<()> {
-        if self.holder == Holder::Nobody {
-            self.device.take(queue)?;
-            self.holder = Holder::Device;
-        }
-        self.device.own(true, queue).map(|()| self.owned = true)
-    }
-
-    pub(crate) fn device_gives(&mut self, queue: Queue) -> Result<()> {
-        let disowned = if std::mem::take(&mut self.owned) { self.device.own(false, queue) } else { Ok(()) };
-        if self.holder != Holder::Device {
-            return disowned;
-        }
-        self.holder = Holder::Nobody;
-        disowned.and_then(|()| self.device.give(queue)).inspect_err(|_| {
-            // GL must not wait for a signal that was never submitted, so the host waits in its place.
-            self.holder = Holder::Gl;
-            report("waiting in place of a failed signal", self.device.api.finish(Some(queue)));
-        })
-    }
-
-    pub(crate) fn gl_takes(&mut self, gl: Current<'_>) {
-        if self.holder == Holder::Nobody {
-            self.gl.take(gl);
-            if std::mem::take(&mut self.written) {
-                self.uploads.forget(gl);
-            }
-            self.holder = Holder::Gl;
-        }
     }
 }

@@ -1,6 +1,12 @@
 //! File descriptors that pass between drivers. Only Unix has them; elsewhere the type has no values.
 
+#[cfg(import)]
+mod pages;
+
 use crate::error::Result;
+
+#[cfg(import)]
+pub(crate) use pages::{Pages, failed};
 
 #[cfg(unix)]
 type Descriptor = std::os::fd::OwnedFd;
@@ -46,6 +52,24 @@ impl Fd {
         let imported = import(std::os::fd::AsRawFd::as_raw_fd(&self.0))?;
         std::mem::forget(self);
         Ok(imported)
+    }
+}
+
+#[cfg(import)]
+impl Fd {
+    pub(crate) fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        std::os::fd::AsFd::as_fd(&self.0)
+    }
+
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        rustix::io::fcntl_dupfd_cloexec(&self.0, 0).map(Self).map_err(failed("duplicating a descriptor"))
+    }
+}
+
+#[cfg(import)]
+impl From<Descriptor> for Fd {
+    fn from(descriptor: Descriptor) -> Self {
+        Self(descriptor)
     }
 }
 

@@ -1,0 +1,206 @@
+//! What two ends in one process share: which slots are free, which hold frames, and who waits for whom.
+//!
+//! The device's end takes a slot only once it has finished its last use of it, so the host never runs far ahead of the
+//! GPU. At most `depth` slots are out at once, so resizing does not add to the frames in flight.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use super::Delivery;
+use super::channel::{Attempt, Exchange, Next, Patience};
+use super::slot::Slot;
+use crate::error::{Error, Result, error};
+use crate::route::Route;
+
+struct State<P> {
+    /// Slots of the current generation, in the order of reuse.
+    free: VecDeque<Box<Slot>>,
+    /// Published frames, oldest first.
+    ready: VecDeque<(Box<Slot>, P)>,
+    /// Slots of earlier generations, until an end destroys them.
+    #[allow(clippy::vec_box)]
+    outdated: Vec<Box<Slot>>,
+    /// Slots that are ready, or that an end holds.
+    out: usize,
+    generation: u64,
+    /// An end has been dropped.
+    closed: bool,
+    lost: Option<Error>,
+}
+
+pub(super) struct Local<P> {
+    state: Mutex<State<P>>,
+    changed: Condvar,
+    route: Route,
+    delivery: Delivery,
+    from_gl: bool,
+    depth: usize,
+}
+
+impl<P> State<P> {
+    /// With `at_once`, nothing that the other side has queued stands before the slot's next use.
+    fn recycle(&mut self, slot: Box<Slot>, at_once: bool) {
+        self.out -= 1;
+        match (slot.generation == self.generation, at_once) {
+            (false, _) => self.outdated.push(slot),
+            (true, true) => self.free.push_front(slot),
+            (true, false) => self.free.push_back(slot),
+        }
+    }
+
+    /// Recycles every frame that a completed one has superseded. Frames complete in order.
+    fn skip_to_newest(&mut self) -> Result<()> {
+        while self.ready.get(1).map_or(Ok(false), |(slot, _)| slot.is_done())? {
+            if let Some((slot, _)) = self.ready.pop_front() {
+                self.recycle(slot, true);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<P> Local<P> {
+    pub(super) fn new(route: Route, delivery: Delivery, from_gl: bool, slots: VecDeque<Box<Slot>>) -> Self {
+        let depth = slots.len();
+        let ready = VecDeque::with_capacity(depth);
+        let state =
+            State { free: slots, ready, outdated: Vec::new(), out: 0, generation: 0, closed: false, lost: None };
+        Self { state: Mutex::new(state), changed: Condvar::new(), route, delivery, from_gl, depth }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<P>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State<P>) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    fn wait<T>(
+        &self,
+        patience: Patience,
+        mut attempt: impl FnMut(&mut State<P>) -> Result<Attempt<T>>,
+    ) -> Result<Option<T>> {
+        let start = Instant::now();
+        loop {
+            let mut state = self.lock();
+            if let Some(error) = &state.lost {
+                return Err(error.clone());
+            }
+            match attempt(&mut state)?.next(start, patience) {
+                Next::Return(got) => return Ok(got),
+                Next::Sleep(nap) => drop(self.changed.wait_timeout(state, nap)),
+                Next::Yield => {
+                    drop(state);
+                    std::thread::yield_now();
+                }
+            }
+        }
+    }
+
+    /// Whether GL's end may take a slot that the device has not finished with. That is what pipelines a Fifo, but a
+    /// caller with a deadline must not stall on the GPU either.
+    fn gl_leaves_waiting_to_the_gpu(&self, patience: Patience) -> bool {
+        self.route == Route::External && self.delivery == Delivery::Fifo && patience.is_none()
+    }
+}
+
+impl<P: Send> Exchange<P> for Local<P> {
+    fn take_free(&self, patience: Patience) -> Result<Option<Box<Slot>>> {
+        let pipelined = self.from_gl && self.gl_leaves_waiting_to_the_gpu(patience);
+        self.wait(patience, |state| {
+            if state.closed {
+                return Err(error!(Disconnected, "the ring's receiver has been dropped"));
+            }
+            if self.delivery == Delivery::Latest {
+                state.skip_to_newest()?;
+            } else if state.out >= self.depth {
+                return Ok(Attempt::WaitForPeer);
+            }
+            // A Fifo's slots finish in order. Latest may have one that is done behind one that a slow receiver's
+            // work still reads.
+            let candidates = if self.delivery == Delivery::Latest { state.free.len() } else { 1 };
+            for index in (0..candidates).take_while(|_| state.out < self.depth) {
+                if pipelined || state.free.get(index).map_or(Ok(false), |slot| slot.is_done())? {
+                    let slot = state.free.remove(index);
+                    state.out += 1;
+                    return Ok(slot.map_or(Attempt::WaitForPeer, Attempt::Got));
+                }
+            }
+            Ok(Attempt::WaitForGpu)
+        })
+    }
+
+    fn take_ready(&self, patience: Patience) -> Result<Option<(Box<Slot>, P)>> {
+        let pipelined = !self.from_gl && self.gl_leaves_waiting_to_the_gpu(patience);
+        self.wait(patience, |state| {
+            if self.delivery == Delivery::Latest {
+                state.skip_to_newest()?;
+                // A device that queued work on frame after frame would pin every slot, and fall ever further behind.
+                for slot in state.free.iter().filter(|_| self.from_gl && !state.ready.is_empty()) {
+                    if !slot.is_done()? {
+                        return Ok(Attempt::WaitForGpu);
+                    }
+                }
+            }
+            match state.ready.front() {
+                None if state.closed => {
+                    Err(error!(Disconnected, "the ring's sender has been dropped, and no frame is left"))
+                }
+                None => Ok(Attempt::WaitForPeer),
+                Some((slot, _)) if (pipelined && !slot.must_finish) || slot.is_done()? => {
+                    Ok(state.ready.pop_front().map_or(Attempt::WaitForPeer, Attempt::Got))
+                }
+                Some(_) => Ok(Attempt::WaitForGpu),
+            }
+        })
+    }
+
+    fn publish(&self, slot: Box<Slot>, payload: P) -> Result<()> {
+        self.change(|state| state.ready.push_back((slot, payload)));
+        Ok(())
+    }
+
+    fn put_back(&self, frame: (Box<Slot>, P)) {
+        self.lock().ready.push_front(frame);
+    }
+
+    fn recycle(&self, slot: Box<Slot>) {
+        self.change(|state| state.recycle(slot, false));
+    }
+
+    fn replace(&self, make: &mut dyn FnMut() -> Result<VecDeque<Box<Slot>>>) -> Result<()> {
+        let slots = make()?;
+        self.change(|state| {
+            state.generation += 1;
+            let old = std::mem::replace(&mut state.free, slots);
+            state.outdated.extend(old);
+        });
+        Ok(())
+    }
+
+    fn destroy_outdated(&self, ripe: fn(&Slot) -> bool) {
+        let mut state = self.lock();
+        let piled_up = state.outdated.iter().filter(|slot| slot.is_open()).count() > 2 * self.depth;
+        let picked: Vec<_> = state.outdated.extract_if(.., |slot| piled_up || ripe(slot)).collect();
+        // Destroying a slot may wait for the device, which must not hold up the other end.
+        drop(state);
+        drop(picked);
+    }
+
+    fn close(&self) {
+        self.change(|state| {
+            state.closed = true;
+            // No slot is filled after this.
+            state.outdated.extend(state.free.drain(..));
+        });
+        self.destroy_outdated(|_| true);
+    }
+
+    fn fail(&self, error: &Error) {
+        self.change(|state| state.lost = Some(error.clone()));
+    }
+}
