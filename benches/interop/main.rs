@@ -10,6 +10,7 @@ mod host;
 mod latency;
 mod measure;
 mod opencl;
+mod processes;
 mod raw;
 mod rings;
 
@@ -56,10 +57,14 @@ const GROUPS: &[Group] = &[
     ("copy", Route::Registered, copies::run),
     ("fifo", Route::External, rings::fifo),
     ("latest", Route::External, rings::latest),
+    ("processes", Route::External, processes::run),
     ("blocking", Route::Registered, blocking::run),
 ];
 
 fn main() -> Result<()> {
+    if let Some(result) = processes::run_as_child() {
+        return result;
+    }
     let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let known: Vec<_> = GROUPS.iter().map(|group| group.0).chain(["opencl", "host"]).collect();
     ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {}", known.join(", "));

@@ -3,6 +3,7 @@
 mod handoff;
 mod objects;
 mod opencl;
+mod peers;
 mod rings;
 
 use std::process::ExitCode;
@@ -14,13 +15,14 @@ use glshare_testkit::suite::Suite;
 static ALLOCATOR: Counting = Counting;
 
 fn main() -> ExitCode {
-    if let Some(code) = opencl::run_as_child() {
+    if let Some(code) = opencl::run_as_child().or_else(peers::run_as_child) {
         return code;
     }
     let mut suite = Suite::default();
     handoff::add(&mut suite);
     objects::add(&mut suite);
     rings::add(&mut suite);
+    peers::add(&mut suite);
     opencl::add(&mut suite);
     suite.run()
 }

@@ -4,6 +4,7 @@ mod failures;
 mod fluid;
 mod pictures;
 mod ping_pong;
+mod processes;
 mod program;
 mod reference;
 mod rings;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     scenes::add(&mut suite);
     fluid::add(&mut suite);
     rings::add(&mut suite);
+    processes::add(&mut suite);
     window::add(&mut suite);
     suite.run()
 }

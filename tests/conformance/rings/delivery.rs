@@ -10,7 +10,9 @@ use glshare_testkit::rig::{Rig, Worker};
 use glshare_testkit::suite::{Suite, test_driver};
 use glshare_testkit::{allocations, on_cuda_routes, on_every_route, stamp};
 
-use super::support::{Checker, PATIENCE, Resize, RingDevice, TestSide, both_ways, expect_error, picture, send};
+use super::support::{
+    Checker, PATIENCE, Resize, RingDevice, TestSide, both_ways, copy_words, expect_error, picture, send,
+};
 
 pub fn add(suite: &mut Suite) {
     on_every_route!(
@@ -28,21 +30,6 @@ pub fn add(suite: &mut Suite) {
         gl_neither_shows_nor_waits_for_a_frame_whose_kernel_still_runs,
         a_per_thread_stream_is_refused
     );
-}
-
-fn copy_words(from: (u32, usize), to: (u32, usize), len: usize) {
-    // SAFETY: the context is current, and no memory is passed.
-    unsafe {
-        gl::BindBuffer(gl::COPY_READ_BUFFER, from.0);
-        gl::BindBuffer(gl::COPY_WRITE_BUFFER, to.0);
-        gl::CopyBufferSubData(
-            gl::COPY_READ_BUFFER,
-            gl::COPY_WRITE_BUFFER,
-            4 * from.1 as isize,
-            4 * to.1 as isize,
-            4 * len as isize,
-        );
-    }
 }
 
 fn mixed_slots_make_a_round_trip_through_a_worker_thread_in_order<D: RingDevice>(rig: &Rig<D>) -> Result<()> {

@@ -4,7 +4,7 @@ mod delivery;
 mod endings;
 mod schedules;
 mod soak;
-mod support;
+pub mod support;
 
 use glshare_testkit::suite::Suite;
 

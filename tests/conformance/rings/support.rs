@@ -25,6 +25,22 @@ pub fn expect_error<T>(result: glshare::Result<T>, kind: ErrorKind, words: &str)
     Ok(())
 }
 
+/// Has GL copy between two buffers, each given as its name and an offset in words.
+pub fn copy_words(from: (u32, usize), to: (u32, usize), len: usize) {
+    // SAFETY: the context is current, and no memory is passed.
+    unsafe {
+        gl::BindBuffer(gl::COPY_READ_BUFFER, from.0);
+        gl::BindBuffer(gl::COPY_WRITE_BUFFER, to.0);
+        gl::CopyBufferSubData(
+            gl::COPY_READ_BUFFER,
+            gl::COPY_WRITE_BUFFER,
+            4 * from.1 as isize,
+            4 * to.1 as isize,
+            4 * len as isize,
+        );
+    }
+}
+
 /// Checks frames on the GPU, without making the host wait until `verify`.
 pub struct Checker<'a, D: TestDevice> {
     pub rig: &'a Rig<D>,
