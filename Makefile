@@ -19,7 +19,8 @@ ON_DISPLAY := xvfb-run --auto-servernum --server-args="-screen 0 1280x1024x24 -n
 # The test driver sits on Mesa, whatever other GL is installed.
 ON_DRIVER := env LD_LIBRARY_PATH="$(TARGET)/driver" __GLX_VENDOR_LIBRARY_NAME=mesa \
 	__EGL_VENDOR_LIBRARY_FILENAMES=/usr/share/glvnd/egl_vendor.d/50_mesa.json
-CONFORMANCE := $(CARGO) test --workspace --test conformance -- --quiet
+# A peer's death or nonsense does not depend on the kind of GL.
+CONFORMANCE := $(CARGO) test --workspace --test conformance -- --quiet --skip peers::processes --skip peers::impostor
 WITHOUT_OPENCL := --skip opencl
 AFTER_GL33 := buffer_storage texture_storage direct_state_access copy_image clear_texture
 FEATURES = $(shell sed -n '/^\[features\]/,/^\[/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml)
