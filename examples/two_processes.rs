@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use glshare::cudarc::driver::CudaContext;
 use glshare::ring::{Contents, Delivery};
-use glshare::{Cuda, Device, Format, Host, ImageDesc, Layout, Peer, Source};
+use glshare::{Cuda, Device, Format, Host, ImageDesc, Layout, Peer, Route, Routing, Source};
 use image::RgbaImage;
 
 use common::{DeviceChoice, Output, SceneOptions, Screen, connected, say};
@@ -103,7 +103,8 @@ fn show(scene: &SceneOptions) -> Result<()> {
     screen.set_size(size);
     screen.run(scene.options.frames_or(60), |screen, _| screen.show(receiver.advance()?.texture_name(0)?, size))?;
 
-    let (last, copy) = (receiver.current().context("no frame came")?, Host::new(screen.gl())?.create_texture(&desc)?);
+    let last = receiver.current().context("no frame came")?;
+    let copy = Host::new(screen.gl())?.with_routing(Routing::Only(Route::Staged)).create_texture(&desc)?;
     last.copy_texture_to(0, copy.gl_name())?;
     let (mut picture, [left, bottom]) = (RgbaImage::new(desc.width, desc.height), corner(*last.payload(), size));
     copy.download::<u8>(0, &mut picture)?;
