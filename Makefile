@@ -92,7 +92,7 @@ $(VENV)/installed: scripts/requirements.txt
 	touch "$@"
 
 cross:
-	scripts/cross-check x86_64-pc-windows-gnu aarch64-unknown-linux-gnu
+	scripts/cross-check x86_64-pc-windows-gnu aarch64-unknown-linux-gnu aarch64-linux-android
 
 gpu-bundle:
 	@scripts/setup tools

@@ -160,10 +160,21 @@ impl Driver {
         if let Some((driver, _)) = DRIVER.get() {
             return Ok(driver);
         }
+        // The same search as opencl3's, since objects pass between the two.
         let name = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
+        let chosen = std::env::var("OPENCL_DYLIB_PATH").unwrap_or_default();
+        let missing = || match cfg!(target_os = "android") {
+            true => error!(
+                NoDriver,
+                "OpenCL was not found: set OPENCL_DYLIB_PATH=libOpenCL.so before its first use, and name that library \
+                 in the manifest's <uses-native-library>"
+            ),
+            false => no_runtime(&format!("{name} is not installed")),
+        };
         // SAFETY: the loader's initialisers are harmless, only addresses are taken, and the library is kept.
         unsafe {
-            let library = Library::new(name).map_err(|_| no_runtime(&format!("{name} is not installed")))?;
+            let mut names = chosen.split(';').filter(|path| !path.is_empty()).chain([name]);
+            let library = names.find_map(|name| Library::new(name).ok()).ok_or_else(missing)?;
             let driver =
                 Self::bind(|name| library.get::<*const c_void>(name).map_or(std::ptr::null(), |symbol| *symbol));
             Ok(&DRIVER.get_or_init(|| (driver, library)).0)
