@@ -7,6 +7,8 @@ use bytemuck::Pod;
 use crate::backend::{Queue, StreamBackend};
 use crate::error::Result;
 use crate::gl::Gl;
+#[cfg(import)]
+use crate::import::{self, Imported};
 use crate::raw::{self, Object};
 use crate::ring::{self, Contents, Delivery, Receiver, Sender};
 use crate::route::{Purpose, Routing};
@@ -103,6 +105,25 @@ pub trait Device: Sealed + Clone + 'static {
     /// must be the one that [`Format`](crate::Format) names.
     unsafe fn register_texture_as(&self, name: u32, desc: &ImageDesc) -> Result<Texture<Self>> {
         Ok(Shared::wrap(Object::register_image(self.core(TOKEN), name, desc.target, Some(desc))?, TOKEN))
+    }
+
+    /// Imports a frame that something else allocated, by the best ways that work for GL and for the device. With
+    /// [`Routing::ZeroCopy`] it is an error unless both work in place.
+    #[cfg(import)]
+    fn import(&self, source: import::Source) -> Result<Imported<Self>> {
+        Imported::new(self.core(TOKEN), source)
+    }
+
+    /// Makes a 2D texture whose storage is an `EGLImage`. A device that can opens the image itself, and then each map
+    /// waits for GL and each unmap for the device. Otherwise it takes the ordinary routes.
+    ///
+    /// # Safety
+    /// `image` must be null, which is an error, or an image of the context's display that outlives the result. It must
+    /// be `desc`, with red first in memory; GLES 3.0 cannot check that. Nothing else may use it while it is mapped.
+    #[cfg(import)]
+    unsafe fn import_egl_image(&self, image: *mut std::ffi::c_void, desc: &ImageDesc) -> Result<Texture<Self>> {
+        // SAFETY: the caller's contract.
+        unsafe { import::over_egl_image(self.core(TOKEN), image, desc) }.map(|object| Shared::wrap(object, TOKEN))
     }
 
     /// Hands a batch of objects from GL to the device, in one driver call, for work on `stream`. That work sees all

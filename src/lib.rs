@@ -33,6 +33,8 @@ mod error;
 mod format;
 mod gl;
 mod host;
+#[cfg(import)]
+pub mod import;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod os;

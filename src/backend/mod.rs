@@ -3,6 +3,8 @@
 //! The trait is object-safe and deals in plain handles, so the routes and the core are compiled once for all devices.
 
 mod conversion;
+#[cfg(import)]
+mod foreign;
 mod resident;
 
 use std::ptr::NonNull;
@@ -15,6 +17,10 @@ use crate::shape::Shape;
 
 pub use conversion::ElementType;
 pub(crate) use conversion::{Conversion, Operation, Parameters, encode};
+#[cfg(import)]
+pub(crate) use foreign::{Foreign, Importer, PlaneCopy};
+#[cfg(import)]
+pub use foreign::{Plane, Way};
 pub(crate) use resident::Resident;
 
 pub(crate) type Api = Arc<dyn Backend>;
@@ -38,6 +44,9 @@ pub(crate) enum Kind {
     Nothing,
     Buffer,
     Image,
+    /// A CUDA array that belongs to a registration.
+    #[cfg_attr(not(import), allow(dead_code))]
+    Array,
     Queue,
     Event,
     Pinned,
@@ -95,6 +104,9 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     fn is_cpu(&self) -> bool {
         false
     }
+
+    #[cfg(import)]
+    fn importer(&self) -> &dyn Importer;
 
     fn destroy(&self, handle: Handle) -> Result<()>;
 

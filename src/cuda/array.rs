@@ -42,7 +42,8 @@ pub(super) fn descriptor(desc: &ImageDesc) -> CUDA_ARRAY3D_DESCRIPTOR {
     }
 }
 
-/// An image's memory is a mipmapped array (`Kind::Image`) or a mapped registration. The context must be entered.
+/// An image's memory is a mipmapped array (`Kind::Image`), one array, or a mapped registration. The context must be
+/// entered.
 impl Context {
     pub(crate) fn mipmapped_array(&self, memory: Handle) -> Result<CUmipmappedArray> {
         match memory.kind {
@@ -56,7 +57,9 @@ impl Context {
     pub(super) fn array(&self, memory: Handle, desc: &ImageDesc, level: u32) -> Result<CUarray> {
         // SAFETY: the memory is the device's now, and each call writes one handle.
         unsafe {
-            if memory.kind == Kind::Registration && !desc.target.is_deep() {
+            if memory.kind == Kind::Array {
+                Ok(memory.raw as _)
+            } else if memory.kind == Kind::Registration && !desc.target.is_deep() {
                 make!(self, cuGraphicsSubResourceGetMappedArray(memory.raw as _, 0, level))
             } else {
                 make!(self, cuMipmappedArrayGetLevel(self.mipmapped_array(memory)?, level))

@@ -46,13 +46,18 @@ impl Backend for CudaBackend {
         &self.gpu.name
     }
 
+    #[cfg(import)]
+    fn importer(&self) -> &dyn crate::backend::Importer {
+        self
+    }
+
     fn destroy(&self, Handle { kind, raw }: Handle) -> Result<()> {
         let (_entered, context) = (self.context.enter_to_free()?, &self.context);
         // SAFETY: the handle is of its kind and is destroyed once, after the work that uses it. A registration is
         // destroyed with its GL context current.
         let result = unsafe {
             match kind {
-                Kind::Nothing => Ok(()),
+                Kind::Nothing | Kind::Array => Ok(()),
                 Kind::Buffer => call!(context, cuMemFree_v2(raw)),
                 Kind::Image => call!(context, cuMipmappedArrayDestroy(raw as _)),
                 Kind::Queue => call!(context, cuStreamDestroy_v2(raw as _)),

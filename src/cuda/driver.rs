@@ -24,10 +24,26 @@ pub(super) struct ArrayDescriptor {
     flags: c_uint,
 }
 
+/// `CUeglFrame`, likewise.
+#[repr(C)]
+#[cfg_attr(not(import), allow(dead_code))]
+pub(super) struct EglFrame {
+    /// Arrays or addresses, by `frame_type`.
+    pub(super) planes: [usize; 3],
+    pub(super) width: c_uint,
+    pub(super) height: c_uint,
+    _depth: c_uint,
+    pub(super) pitch: c_uint,
+    pub(super) plane_count: c_uint,
+    pub(super) channels: c_uint,
+    pub(super) frame_type: c_uint,
+    _formats: [c_uint; 2],
+}
+
 macro_rules! entry_points {
     ($($name:ident($($argument:ty),*);)+) => {
         #[allow(non_snake_case)]
-        #[cfg_attr(not(feature = "dynamic"), allow(dead_code))]
+        #[cfg_attr(not(all(feature = "dynamic", import)), allow(dead_code))]
         pub(super) struct Driver {
             $(pub(super) $name: Option<unsafe extern "system" fn($($argument),*) -> Code>,)+
             library: Library,
@@ -36,7 +52,7 @@ macro_rules! entry_points {
         impl Driver {
             fn bind(library: Library) -> Self {
                 Self {
-                    // SAFETY: these are the signatures in cuda.h and cudaGL.h, and the table keeps the library loaded.
+                    // SAFETY: these are the signatures in CUDA's headers, and the table keeps the library loaded.
                     $($name: unsafe { library.get(stringify!($name)) }.ok().map(|symbol| *symbol),)+
                     library,
                 }
@@ -79,6 +95,7 @@ entry_points! {
     cuPointerGetAttribute(*mut CUdeviceptr, c_uint, CUdeviceptr);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
     cuMemHostRegister_v2(*mut c_void, usize, c_uint);
+    cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, *mut c_void, c_uint);
     cuMemHostUnregister(*mut c_void);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
@@ -102,6 +119,8 @@ entry_points! {
     cuGLCtxCreate_v2(*mut CUcontext, c_uint, CUdevice);
     cuGraphicsGLRegisterBuffer(*mut CUgraphicsResource, c_uint, c_uint);
     cuGraphicsGLRegisterImage(*mut CUgraphicsResource, c_uint, c_uint, c_uint);
+    cuGraphicsEGLRegisterImage(*mut CUgraphicsResource, *mut c_void, c_uint);
+    cuGraphicsResourceGetMappedEglFrame(*mut EglFrame, CUgraphicsResource, c_uint, c_uint);
     cuGraphicsUnregisterResource(CUgraphicsResource);
     cuGraphicsMapResources(c_uint, *const CUgraphicsResource, CUstream);
     cuGraphicsUnmapResources(c_uint, *const CUgraphicsResource, CUstream);

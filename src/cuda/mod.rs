@@ -7,6 +7,8 @@ mod convert;
 mod driver;
 mod external;
 mod gpu;
+#[cfg(import)]
+mod import;
 mod launch;
 mod sampler;
 mod view;

@@ -45,6 +45,15 @@ pub(crate) struct Caps {
     pub(crate) timelines: Option<Timelines>,
     /// The GPU's UUID and the driver's.
     pub(crate) uuids: Option<(Uuid, Uuid)>,
+    #[cfg(import)]
+    extensions: HashSet<String>,
+}
+
+#[cfg(import)]
+impl Caps {
+    pub(super) fn has(&self, extension: &str) -> bool {
+        self.extensions.contains(extension)
+    }
 }
 
 /// Reads "4.6.0 NVIDIA" or "OpenGL ES 3.2 Mesa" as whether it is GLES, and the version.
@@ -156,6 +165,8 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(sys::Gl, Caps)> {
         uuids,
         renderer,
         version,
+        #[cfg(import)]
+        extensions,
     };
     Ok((gl, caps))
 }

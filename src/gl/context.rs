@@ -248,7 +248,7 @@ impl<'a> Current<'a> {
     }
 
     /// The context's handle, and OpenCL's key and value for its display.
-    #[cfg(feature = "opencl")]
+    #[cfg(any(feature = "opencl", import))]
     pub(crate) fn native_handles(self) -> [usize; 3] {
         let [key, display] = self.0.0.platform.current_display();
         [self.0.0.identity.handle, key, display]

@@ -118,7 +118,7 @@ impl Current<'_> {
         (name, GlObject::Image(image))
     }
 
-    fn mutable_storage(self, image: &GlImage) {
+    pub(super) fn mutable_storage(self, image: &GlImage) {
         let _no_source = Binding::new(self, sys::PIXEL_UNPACK_BUFFER, 0);
         let ((format, kind), internal) = (image.transfer(), image.native.internal as i32);
         for level in 0..image.desc.levels {
@@ -137,7 +137,7 @@ impl Current<'_> {
     }
 
     /// GL's default filters leave many textures incomplete, and so black.
-    fn make_complete(self, desc: &ImageDesc) {
+    pub(super) fn make_complete(self, desc: &ImageDesc) {
         let component = desc.format.component();
         let nearest = component.is_integer() || (self.caps().es && component == Component::F32);
         let (single, mipmapped) = if nearest {

@@ -18,6 +18,13 @@ impl Fence {
         Self { gl: gl.handle(), sync }
     }
 
+    /// Blocks until all work so far, shaders' writes included, can be seen from outside GL.
+    #[cfg(import)]
+    pub(crate) fn finish(gl: Current<'_>) -> Result<()> {
+        gl.barrier();
+        Self::new(gl).wait(gl)
+    }
+
     fn reached_within(&self, gl: Current<'_>, nanoseconds: u64) -> Result<bool> {
         if self.sync == 0 {
             // GL could not make the fence, and finishing everything covers it.

@@ -7,10 +7,14 @@ mod caps;
 mod context;
 mod copy;
 mod create;
+#[cfg(import)]
+mod egl_image;
 mod errors;
 mod external;
 mod fence;
 mod formats;
+#[cfg(import)]
+mod frame;
 mod framebuffer;
 #[cfg(all(feature = "headless", unix))]
 mod headless;
@@ -32,8 +36,14 @@ pub(crate) use context::Current;
 pub use context::Gl;
 pub(crate) use copy::Copier;
 pub(crate) use create::Created;
+#[cfg(import)]
+pub(crate) use egl_image::{DmaBuf, EglImage};
 pub(crate) use external::{Semaphore, UploadCache};
 pub(crate) use fence::Fence;
+#[cfg(import)]
+pub use frame::FrameTexture;
+#[cfg(import)]
+pub(crate) use frame::{Pinned, PlaneTexture};
 #[cfg(all(feature = "headless", unix))]
 pub use headless::{Headless, HeadlessOptions, Profile};
 pub(crate) use object::GlObject;

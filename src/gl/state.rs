@@ -4,6 +4,8 @@ use super::{Current, sys};
 
 /// GLES's counterpart of `PACK_INVERT_MESA`.
 const PACK_REVERSE_ROW_ORDER_ANGLE: u32 = 0x93A4;
+pub(super) const TEXTURE_EXTERNAL: u32 = 0x8D65;
+const TEXTURE_BINDING_EXTERNAL: u32 = 0x8D67;
 
 /// Binds an object, and binds the app's again when dropped.
 pub(super) struct Binding<'a> {
@@ -35,6 +37,7 @@ impl<'a> Binding<'a> {
             sys::TEXTURE_2D_ARRAY => sys::TEXTURE_BINDING_2D_ARRAY,
             sys::TEXTURE_CUBE_MAP => sys::TEXTURE_BINDING_CUBE_MAP,
             sys::TEXTURE_2D_MULTISAMPLE => sys::TEXTURE_BINDING_2D_MULTISAMPLE,
+            TEXTURE_EXTERNAL => TEXTURE_BINDING_EXTERNAL,
             _ => sys::TEXTURE_BINDING_2D,
         }) as u32
     }

@@ -28,6 +28,11 @@ impl Backend for HostBackend {
         true
     }
 
+    #[cfg(import)]
+    fn importer(&self) -> &dyn crate::backend::Importer {
+        self
+    }
+
     fn destroy(&self, handle: Handle) -> Result<()> {
         if handle.kind == Kind::Buffer {
             // SAFETY: the handle came from `allocate`, and is destroyed once.

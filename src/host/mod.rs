@@ -2,6 +2,8 @@
 
 mod backend;
 mod convert;
+#[cfg(import)]
+mod import;
 mod view;
 
 use std::fmt;

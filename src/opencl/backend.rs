@@ -17,14 +17,14 @@ use crate::os::{Exported, Fd};
 use crate::shape::Shape;
 
 const MEMORY_OPAQUE_FD: u64 = 0x2060;
-const MEMORY_DEVICES: u64 = 0x2051;
+pub(super) const MEMORY_DEVICES: u64 = 0x2051;
 const SEMAPHORE_TYPE: u64 = 0x203D;
 const SEMAPHORE_BINARY: u64 = 1;
 const SEMAPHORE_OPAQUE_FD: u64 = 0x2055;
 const SEMAPHORE_DEVICES: u64 = 0x2053;
 
 pub(super) struct OpenClBackend {
-    driver: &'static Driver,
+    pub(super) driver: &'static Driver,
     kernels: Kernels,
     queues: Queues,
     /// The objects of the batch in hand.
@@ -44,7 +44,7 @@ impl OpenClBackend {
         Ok(Self { driver, kernels, queues, scratch: Mutex::default(), shares, implicit_sync, gpu, context })
     }
 
-    fn context(&self) -> Id {
+    pub(super) fn context(&self) -> Id {
         self.context.get() as Id
     }
 
@@ -70,7 +70,13 @@ impl OpenClBackend {
     ///
     /// # Safety
     /// `memory` must be over `pages`, which nothing else uses.
-    unsafe fn works_in_place(&self, memory: &Memory, pages: NonNull<u8>, shape: &Shape, queue: Queue) -> Result<bool> {
+    pub(super) unsafe fn works_in_place(
+        &self,
+        memory: &Memory,
+        pages: NonNull<u8>,
+        shape: &Shape,
+        queue: Queue,
+    ) -> Result<bool> {
         // SAFETY: the caller's contract; the queue is idle when the host looks.
         unsafe {
             let ends = [pages, pages.add(shape.bytes() - 1)];
@@ -94,6 +100,11 @@ impl Backend for OpenClBackend {
         self.gpu.is_cpu
     }
 
+    #[cfg(import)]
+    fn importer(&self) -> &dyn crate::backend::Importer {
+        self
+    }
+
     fn destroy(&self, Handle { kind, raw }: Handle) -> Result<()> {
         // SAFETY: the handle is of its kind and is destroyed once, after the work that uses it.
         unsafe {
@@ -102,7 +113,7 @@ impl Backend for OpenClBackend {
                 Kind::Queue => call!(self.driver, clReleaseCommandQueue(raw as Id))?,
                 Kind::Event => self.queues.destroy_event(raw)?,
                 Kind::Semaphore => call!(self.gpu.functions, clReleaseSemaphoreKHR(raw as Id))?,
-                Kind::Nothing | Kind::Pinned | Kind::ExternalMemory | Kind::Surface | Kind::Sampler => {}
+                Kind::Nothing | Kind::Array | Kind::Pinned | Kind::ExternalMemory | Kind::Surface | Kind::Sampler => {}
             }
         }
         Ok(())

@@ -22,6 +22,7 @@ type Triple = *const [usize; 3];
 macro_rules! table {
     ($table:ident { $($name:ident($($argument:ty),*) -> $result:ty;)+ }) => {
         #[allow(non_snake_case)]
+        #[cfg_attr(not(import), allow(dead_code))]
         pub(super) struct $table {
             $(pub(super) $name: Option<unsafe extern "system" fn($($argument),*) -> $result>,)+
         }
@@ -71,6 +72,11 @@ table!(Driver {
     clEnqueueReadImage(Id, Id, u32, Triple, Triple, usize, usize, *mut u8, u32, *const Id, *mut Id) -> i32;
     clEnqueueWriteImage(Id, Id, u32, Triple, Triple, usize, usize, *const u8, u32, *const Id, *mut Id) -> i32;
     clEnqueueCopyImage(Id, Id, Id, Triple, Triple, Triple, u32, *const Id, *mut Id) -> i32;
+    clEnqueueCopyBufferRect(Id, Id, Id, Triple, Triple, Triple, usize, usize, usize, usize, u32, *const Id, *mut Id) -> i32;
+    clEnqueueCopyImageToBuffer(Id, Id, Id, Triple, Triple, usize, u32, *const Id, *mut Id) -> i32;
+    clEnqueueCopyBufferToImage(Id, Id, Id, usize, Triple, Triple, u32, *const Id, *mut Id) -> i32;
+    clEnqueueMapBuffer(Id, Id, u32, u64, usize, usize, u32, *const Id, *mut Id, *mut i32) -> *mut c_void;
+    clEnqueueUnmapMemObject(Id, Id, *mut c_void, u32, *const Id, *mut Id) -> i32;
 
     clCreateProgramWithSource(Id, u32, *const *const u8, *const usize, *mut i32) -> Id;
     clBuildProgram(Id, u32, *const Id, *const c_char, Id, Id) -> i32;
@@ -96,6 +102,10 @@ table!(Extensions {
     clEnqueueWaitSemaphoresKHR(Id, u32, *const Id, *const u64, u32, *const Id, *mut Id) -> i32;
     clEnqueueSignalSemaphoresKHR(Id, u32, *const Id, *const u64, u32, *const Id, *mut Id) -> i32;
     clReleaseSemaphoreKHR(Id) -> i32;
+    clImportMemoryARM(Id, u64, *const isize, *mut c_void, usize, *mut i32) -> Id;
+    clCreateFromEGLImageKHR(Id, usize, usize, u64, *const isize, *mut i32) -> Id;
+    clEnqueueAcquireEGLObjectsKHR(Id, u32, *const Id, u32, *const Id, *mut Id) -> i32;
+    clEnqueueReleaseEGLObjectsKHR(Id, u32, *const Id, u32, *const Id, *mut Id) -> i32;
 });
 
 /// Calls a table's function that returns a status, inside the caller's `unsafe` block.
@@ -161,7 +171,11 @@ impl Driver {
             return Ok(driver);
         }
         // The same search as opencl3's, since objects pass between the two.
-        let name = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
+        let name = match std::env::consts::OS {
+            "windows" => "OpenCL.dll",
+            "android" => "libOpenCL.so",
+            _ => "libOpenCL.so.1",
+        };
         let chosen = std::env::var("OPENCL_DYLIB_PATH").unwrap_or_default();
         let missing = || match cfg!(target_os = "android") {
             true => error!(

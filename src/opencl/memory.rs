@@ -12,7 +12,7 @@ use crate::format::{Component, Format};
 use crate::gl::GlObject;
 use crate::shape::{ImageDesc, Shape, Target};
 
-const ORIGIN: &[usize; 3] = &[0; 3];
+pub(super) const ORIGIN: &[usize; 3] = &[0; 3];
 
 /// What a memory handle points to.
 pub(super) struct Memory {
@@ -83,7 +83,21 @@ impl Memory {
         drop(unsafe { Box::<Self>::from_raw(std::ptr::with_exposed_provenance_mut(raw as usize)) });
     }
 
-    fn of_parts(driver: &'static Driver, count: u32, mut part: impl FnMut(u32) -> Result<Id>) -> Result<Self> {
+    /// Moves the parts of `more` into a memory.
+    ///
+    /// # Safety
+    /// `raw` must come from `into_handle`, and no result of `of` may be in use.
+    #[cfg(import)]
+    pub(super) unsafe fn extend(raw: u64, more: &mut Self) {
+        // SAFETY: the caller's contract.
+        unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Self>(raw as usize) }.parts.append(&mut more.parts);
+    }
+
+    pub(super) fn of_parts(
+        driver: &'static Driver,
+        count: u32,
+        mut part: impl FnMut(u32) -> Result<Id>,
+    ) -> Result<Self> {
         let mut this = Self { driver, parts: Vec::new(), host: None };
         for level in 0..count {
             this.parts.push(part(level)?);

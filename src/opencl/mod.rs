@@ -4,6 +4,8 @@ mod backend;
 mod convert;
 mod driver;
 mod gpu;
+#[cfg(import)]
+mod import;
 mod memory;
 mod queue;
 mod view;

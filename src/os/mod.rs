@@ -6,7 +6,7 @@ mod pages;
 use crate::error::Result;
 
 #[cfg(import)]
-pub(crate) use pages::{Pages, failed};
+pub(crate) use pages::{Pages, failed, page_size};
 
 #[cfg(unix)]
 type Descriptor = std::os::fd::OwnedFd;

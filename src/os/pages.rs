@@ -18,6 +18,11 @@ pub(crate) fn failed(doing: &'static str) -> impl Fn(Errno) -> Error {
     }
 }
 
+pub(crate) fn page_size() -> usize {
+    // SAFETY: no memory is passed, and Linux always knows this.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// A shared mapping of the start of a file. Others may write it at any time, so no reference to its bytes is made.
 pub(crate) struct Pages(NonNull<[u8]>);
 

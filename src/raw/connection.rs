@@ -14,6 +14,8 @@ pub(super) enum Link {
     Registered(Registration),
     External(Pair),
     Staged(Staging),
+    #[cfg(import)]
+    Bridge(std::rc::Rc<std::cell::RefCell<dyn super::Bridge>>),
     /// During `respecify`, and after one that failed.
     Detached,
 }

@@ -86,6 +86,11 @@ impl Device {
         Ok(())
     }
 
+    #[cfg(import)]
+    pub(crate) fn log_once(&self, level: log::Level, message: String) {
+        self.chooser.log_once(level, message);
+    }
+
     /// See `Chooser::choose`.
     pub(crate) fn choose<T>(&self, purpose: Purpose, attempt: impl FnMut(Route) -> Result<T>) -> Result<T> {
         self.chooser.choose(self.routing, purpose, attempt)

@@ -134,6 +134,10 @@ impl Device {
                     staging.finish_download(gl, &object.connection.resident, queue)
                 }
                 Link::Staged(staging) if access.writes() => staging.before_overwriting(gl),
+                #[cfg(import)]
+                Link::Bridge(bridge) => {
+                    bridge.borrow_mut().device_takes(gl, &mut object.connection.resident, access.writes(), queue)
+                }
                 _ => Ok(()),
             }
         })?;
@@ -179,6 +183,8 @@ impl Device {
             let given = match &mut connection.link {
                 Link::Staged(staging) if access.writes() => staging.begin_upload(gl, &connection.resident, queue),
                 Link::Staged(staging) => staging.after_reading(queue),
+                #[cfg(import)]
+                Link::Bridge(bridge) => bridge.borrow_mut().device_gives(&connection.resident, access.writes(), queue),
                 _ => Ok(()),
             };
             let signalled = match &mut connection.link {
@@ -221,6 +227,8 @@ impl Device {
                 Link::Staged(staging) if written => {
                     written = result.note(staging.finish_upload(gl, &carried)).is_some()
                 }
+                #[cfg(import)]
+                Link::Bridge(bridge) if written => _ = result.note(bridge.borrow_mut().show(gl)),
                 _ => {}
             }
             if let Some(proxy) = connection.proxy.as_mut().filter(|_| written) {

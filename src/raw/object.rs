@@ -14,6 +14,9 @@ use crate::shape::{ImageDesc, Shape, Target};
 pub struct Object {
     pub(super) connection: Connection,
     created: Option<Created>,
+    /// Our texture over the app's EGLImage.
+    #[cfg(import)]
+    pub(super) imported: Option<crate::gl::PlaneTexture>,
     pub(super) gl: GlObject,
     pub(super) device: Device,
     purpose: Purpose,
@@ -30,8 +33,9 @@ impl Object {
         let made =
             device.choose(purpose, |route| Connection::create(gl, device, shape, route).map(|made| (route, made)));
         let (route, (created, connection)) = device.exporter.watch(made)?;
-        let (gl, created, device) = (created.object, Some(created), device.clone());
-        Ok(Self { connection, created, gl, device, purpose, mapped: None, last_use: Mark::default(), route })
+        let mut this = Self::of_others(device, created.object, connection, route);
+        (this.created, this.purpose) = (Some(created), purpose);
+        Ok(this)
     }
 
     /// `element` is the size and alignment of what the buffer holds.
@@ -74,17 +78,23 @@ impl Object {
         let made = device
             .choose(Purpose::Mapping, |route| Connection::adopt(gl, device, &object, route).map(|made| (route, made)));
         let (route, connection) = device.exporter.watch(made)?;
-        let (device, purpose) = (device.clone(), Purpose::Mapping);
-        Ok(Self {
+        Ok(Self::of_others(device, object, connection, route))
+    }
+
+    /// Over storage that the library did not make.
+    pub(super) fn of_others(device: &Device, gl: GlObject, connection: Connection, route: Route) -> Self {
+        Self {
             connection,
             created: None,
-            gl: object,
-            device,
-            purpose,
+            #[cfg(import)]
+            imported: None,
+            gl,
+            device: device.clone(),
+            purpose: Purpose::Mapping,
             mapped: None,
             last_use: Mark::default(),
             route,
-        })
+        }
     }
 
     /// Lets go of the app's object while `change` gives it new storage, then takes what `register` makes of it.
@@ -101,6 +111,7 @@ impl Object {
 
     /// Lets go of the app's object.
     pub(crate) fn detach(&mut self) -> Result<()> {
+        self.check_not_imported()?;
         ensure!(
             self.created.is_none(),
             InvalidArgument,
@@ -113,8 +124,15 @@ impl Object {
         Ok(())
     }
 
+    fn check_not_imported(&self) -> Result<()> {
+        #[cfg(import)]
+        ensure!(self.imported.is_none(), InvalidArgument, "the storage of {} is an EGLImage: import another", self.gl);
+        Ok(())
+    }
+
     /// A new object like this one, but of another shape.
     pub(crate) fn resized(&self, shape: &Shape) -> Result<Self> {
+        self.check_not_imported()?;
         ensure!(
             self.created.is_some(),
             InvalidArgument,
@@ -171,10 +189,18 @@ impl Object {
             "the new storage of {} is not shared, as the last `respecify` or attach failed or is still to come: call it again",
             self.gl
         );
+        #[cfg(import)]
+        if let Link::Bridge(bridge) = &self.connection.link {
+            return bridge.borrow().check_ready(gl, &self.gl);
+        }
         gl.check_unchanged(&self.gl)
     }
 
     pub(super) fn check_writable(&self) -> Result<()> {
+        #[cfg(import)]
+        if let Link::Bridge(bridge) = &self.connection.link {
+            bridge.borrow().check_writable()?;
+        }
         ensure!(
             !self.gl.is_read_only(),
             InvalidArgument,
@@ -233,6 +259,12 @@ impl Object {
             if let Link::External(pair) = &mut self.connection.link {
                 let queue = self.device.queue;
                 report("ending the device's use", pair.device_gives(queue).and(self.device.api.finish(Some(queue))));
+            }
+            #[cfg(import)]
+            if let Link::Bridge(bridge) = &self.connection.link {
+                let (api, queue) = (&self.device.api, self.device.queue);
+                let given = api.finish(None).and(bridge.borrow_mut().device_gives(self.resident(), false, queue));
+                report("ending the device's use", given.and(api.finish(Some(queue))));
             }
         }
         let device = self.device.clone();

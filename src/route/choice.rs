@@ -77,8 +77,12 @@ impl Chooser {
         }
         let copies = if route == Route::Staged { ", so frames are copied through host memory" } else { "" };
         let message = format!("taking the {route} route{copies}. {}", list(failures));
+        self.log_once(if route == Route::Staged { log::Level::Warn } else { log::Level::Info }, message);
+    }
+
+    pub(crate) fn log_once(&self, level: log::Level, message: String) {
         if self.logged.borrow_mut().insert(message.clone()) {
-            log::log!(if route == Route::Staged { log::Level::Warn } else { log::Level::Info }, "{message}");
+            log::log!(level, "{message}");
         }
     }
 }

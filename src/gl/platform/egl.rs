@@ -5,16 +5,21 @@ use std::sync::OnceLock;
 
 use super::{Platform, find, function};
 
-#[cfg_attr(not(feature = "headless"), allow(dead_code))]
-pub(super) struct Egl {
+/// `CL_EGL_DISPLAY_KHR`.
+pub(in crate::gl) const DISPLAY_KEY: usize = 0x2009;
+
+#[cfg_attr(not(all(feature = "headless", import)), allow(dead_code))]
+pub(in crate::gl) struct Egl {
     current_context: extern "system" fn() -> usize,
     current_display: extern "system" fn() -> usize,
     current_surface: extern "system" fn(i32) -> usize,
     make_current: unsafe extern "system" fn(usize, usize, usize, usize) -> u32,
     proc_address: unsafe extern "system" fn(*const c_char) -> *const c_void,
+    query_string: unsafe extern "system" fn(usize, i32) -> *const c_char,
+    pub(in crate::gl) error: extern "system" fn() -> i32,
 }
 
-pub(super) fn loaded() -> Option<&'static Egl> {
+pub(in crate::gl) fn loaded() -> Option<&'static Egl> {
     static EGL: OnceLock<Egl> = OnceLock::new();
     // SAFETY: these are the signatures in the EGL specification, and `find` keeps the library loaded.
     find(&EGL, &["libEGL.so.1", "libEGL.so"], |library| unsafe {
@@ -24,8 +29,23 @@ pub(super) fn loaded() -> Option<&'static Egl> {
             current_surface: function(library, "eglGetCurrentSurface")?,
             make_current: function(library, "eglMakeCurrent")?,
             proc_address: function(library, "eglGetProcAddress")?,
+            query_string: function(library, "eglQueryString")?,
+            error: function(library, "eglGetError")?,
         })
     })
+}
+
+#[cfg(import)]
+impl Egl {
+    pub(in crate::gl) fn has(&self, display: usize, extension: &str) -> bool {
+        const EXTENSIONS: i32 = 0x3055;
+        // SAFETY: EGL validates the display, and returns null or a C string that lives as long as that.
+        let list = unsafe {
+            let list = (self.query_string)(display, EXTENSIONS);
+            (!list.is_null()).then(|| CStr::from_ptr(list))
+        };
+        list.is_some_and(|list| list.to_string_lossy().split_whitespace().any(|listed| listed == extension))
+    }
 }
 
 impl Platform for Egl {
@@ -34,8 +54,7 @@ impl Platform for Egl {
     }
 
     fn current_display(&self) -> [usize; 2] {
-        const CL_EGL_DISPLAY_KHR: usize = 0x2009;
-        [CL_EGL_DISPLAY_KHR, (self.current_display)()]
+        [DISPLAY_KEY, (self.current_display)()]
     }
 
     fn proc_address(&self, name: &CStr) -> *const c_void {
