@@ -180,7 +180,7 @@ impl DeviceSide {
 
     /// Undoes as much of `take` as was done.
     pub(super) fn give(&mut self, common: &mut Common, resident: &Resident, written: bool, queue: Queue) -> Result<()> {
-        let Common { mirror, memory, .. } = common;
+        let Common { gl_side, mirror, memory } = common;
         mirror.is_fresh &= !written;
         let mut result = match self.reach {
             _ if std::mem::take(&mut self.acquired) => {
@@ -191,7 +191,9 @@ impl DeviceSide {
                 .write(memory, |start| self.copy(Place::Device(resident.memory), Place::Host(start), resident, queue)),
             _ => Ok(()),
         };
-        if written || self.locked.is_some() {
+        // GL in place may draw into the frame next, so it must wait even for reads.
+        let gl_may_write = gl_side.is_in_place() && self.way != Way::Copy && memory.writable;
+        if written || gl_may_write || self.locked.is_some() {
             result = result.and(self.api.drain(queue));
         }
         self.is_fresh |= written && result.is_ok();

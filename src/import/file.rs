@@ -22,8 +22,8 @@ pub(super) struct File {
     pub(super) writable: bool,
     /// The kernel's own kind, whose size is fixed, and not a regular file that is passed as one.
     pub(super) is_dma_buf: bool,
-    /// It cannot lose pages under a driver's mapping.
-    pub(super) keeps_its_size: bool,
+    /// It cannot lose pages under a driver's mapping, or else why it can.
+    pub(super) keeps_its_pages: Result<()>,
     /// Its device and inode, where those tell it from every other.
     pub(super) identity: Option<(u64, u64)>,
     /// Its mapping, or why it has none.
@@ -35,6 +35,7 @@ impl File {
         let magic = fs::fstatfs(&fd).map_err(failed("fstatfs"))?.f_type as u32;
         let is_dma_buf = [DMA_BUF_MAGIC, ANON_INODE_MAGIC].contains(&magic);
         // The seals come before the size, which means nothing without them.
+        let keeps_its_pages = if is_dma_buf { Ok(()) } else { Pages::check_sealed(fd.as_fd()) };
         let seals = fs::fcntl_get_seals(&fd).unwrap_or(SealFlags::empty());
         let (stat, flags) = (fs::fstat(&fd).map_err(failed("fstat"))?, fs::fcntl_getfl(&fd).map_err(failed("fcntl"))?);
         let size = match FileType::from_raw_mode(stat.st_mode as _) {
@@ -56,7 +57,7 @@ impl File {
                 && !flags.contains(OFlags::APPEND)
                 && !seals.intersects(SealFlags::WRITE | SealFlags::FUTURE_WRITE),
             is_dma_buf,
-            keeps_its_size: is_dma_buf || seals.contains(SealFlags::SHRINK),
+            keeps_its_pages,
             identity: (magic != ANON_INODE_MAGIC).then_some((stat.st_dev as _, stat.st_ino as _)),
             pages: Err(error!(Unsupported, "the frame is not mapped")),
         })

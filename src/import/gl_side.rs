@@ -113,6 +113,10 @@ impl GlSide {
         }
     }
 
+    pub(super) fn is_in_place(&self) -> bool {
+        matches!(self.reach, Reach::InPlace { .. })
+    }
+
     /// Waits for GL's work that the device's would race with. Nothing else orders the two.
     pub(super) fn before_device(&self, gl: Current<'_>, writes: bool) -> Result<()> {
         match &self.reach {

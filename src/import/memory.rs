@@ -114,16 +114,6 @@ impl Memory {
         Ok(&files[0])
     }
 
-    fn check_for_drivers(file: &File) -> Result<()> {
-        let advice = "give it the seal F_SEAL_SHRINK";
-        ensure!(
-            file.keeps_its_size,
-            Unsupported,
-            "the descriptor is a file that could shrink under a driver: {advice}"
-        );
-        Ok(())
-    }
-
     /// The memory as a driver imports it, if it is one run of linear bytes.
     pub(super) fn foreign(&self) -> Result<Foreign<'_>> {
         self.check_linear()?;
@@ -135,7 +125,7 @@ impl Memory {
                 if !self.is_device_buffer && !file.is_dma_buf {
                     return file.address().map(Foreign::Pages);
                 }
-                Self::check_for_drivers(file).map(|()| Foreign::DmaBuf(file.fd(), file.size as usize))
+                file.keeps_its_pages.clone().map(|()| Foreign::DmaBuf(file.fd(), file.size as usize))
             }
         }
     }
@@ -199,7 +189,7 @@ impl Memory {
             Backing::Files(files) => files,
             Backing::Host(_) => return Err(error!(Unsupported, "EGL makes no image of host memory")),
         };
-        files.iter().try_for_each(Self::check_for_drivers)?;
+        files.iter().try_for_each(|file| file.keeps_its_pages.clone())?;
         let (fourcc, size) = only.map_or((desc.fourcc, [desc.width, desc.height]), |(_, Part { fourcc, image })| {
             (fourcc, [image.width, image.height])
         });

@@ -44,16 +44,22 @@ impl Pages {
     /// Maps a memfd that cannot shrink. Any other file gives `Unsupported`, since touching a page that it has lost
     /// would end the process with SIGBUS. So would huge pages that the system has run out of.
     pub(crate) fn sealed(fd: BorrowedFd<'_>, bytes: usize, writable: bool) -> Result<Self> {
-        const TMPFS_MAGIC: u32 = 0x0102_1994;
-        let sealed = fs::fcntl_get_seals(fd).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
-        ensure!(sealed, Unsupported, "the file could shrink under a mapping: give it the seal F_SEAL_SHRINK");
-        let ordinary = fs::fstatfs(fd).map_err(failed("fstatfs"))?.f_type as u32 == TMPFS_MAGIC;
-        ensure!(ordinary, Unsupported, "the memfd is not of ordinary pages");
+        Self::check_sealed(fd)?;
         // Only now can the size be relied on.
         let size = fs::fstat(fd).map_err(failed("fstat"))?.st_size as u64;
         ensure!(size >= bytes as u64, InvalidArgument, "the file has {size} bytes, and {bytes} are needed");
         // SAFETY: the file has that many bytes for good.
         unsafe { Self::map(fd, bytes, writable) }
+    }
+
+    /// The test that `sealed` makes, for a file that a driver will map.
+    pub(crate) fn check_sealed(fd: BorrowedFd<'_>) -> Result<()> {
+        const TMPFS_MAGIC: u32 = 0x0102_1994;
+        let sealed = fs::fcntl_get_seals(fd).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+        ensure!(sealed, Unsupported, "the file could shrink under a mapping: give it the seal F_SEAL_SHRINK");
+        let ordinary = fs::fstatfs(fd).map_err(failed("fstatfs"))?.f_type as u32 == TMPFS_MAGIC;
+        ensure!(ordinary, Unsupported, "the memfd is not of ordinary pages");
+        Ok(())
     }
 
     /// # Safety
