@@ -14,6 +14,7 @@ use crate::os::failed;
 
 const CPU_READ: u64 = 0xF;
 const CPU_WRITE: u64 = 0xF0;
+const GPU_SAMPLED_IMAGE: u64 = 1 << 8;
 const GPU_FRAMEBUFFER: u64 = 1 << 9;
 const PROTECTED_CONTENT: u64 = 1 << 14;
 const GPU_DATA_BUFFER: u64 = 1 << 24;
@@ -172,6 +173,12 @@ impl HardwareBuffer {
     /// Whether it was allocated for anything to write.
     pub(super) fn is_writable(&self) -> bool {
         self.usage & (CPU_WRITE | GPU_FRAMEBUFFER | GPU_DATA_BUFFER) != 0
+    }
+
+    /// A use that a buffer was not allocated for is undefined, so EGL cannot be left to refuse it.
+    pub(super) fn check_sampled(&self) -> Result<()> {
+        ensure!(self.usage & GPU_SAMPLED_IMAGE != 0, Unsupported, "the hardware buffer has no GPU_SAMPLED_IMAGE usage");
+        Ok(())
     }
 
     pub(super) fn check_lockable(&self, write: bool) -> Result<()> {

@@ -76,7 +76,7 @@ fn connect(gl: Current<'_>, device: &Device, way: Way, common: &mut Common) -> R
     let (Common { gl_side, mirror, memory }, api, queue) = (common, &device.api, device.queue);
     let (importer, shape) = (api.importer(), Shape::Buffer(memory.view.bytes()));
     let by_cpu = matches!(way, Way::HostPointer | Way::Copy);
-    let write = memory.writable && (!by_cpu || memory.check_cpu(true).is_ok());
+    let mut write = memory.writable && (!by_cpu || memory.check_cpu(true).is_ok());
     let (resident, reach) = match way {
         Way::EglImage => {
             let image = memory.foreign().and_then(|_| open_image(api, memory.whole_image(gl)?, write))?;
@@ -84,11 +84,21 @@ fn connect(gl: Current<'_>, device: &Device, way: Way, common: &mut Common) -> R
             (Resident::new(api, shape, buffer, Vec::new()), Reach::Imported { _image: Some(image) })
         }
         Way::EglImageCopy => {
-            let images = memory.plane_images(gl)?.into_iter().zip(memory.view.parts()).map(|(image, part)| {
-                let image = open_image(api, image, write)?;
-                importer.prepare_copies(image.0.handle, &part.image).map(|()| image)
-            });
-            let images = images.collect::<Result<_>>()?;
+            let open_planes = |write| -> Result<_> {
+                let images = memory.plane_images(gl)?.into_iter().zip(memory.view.parts()).map(|(image, part)| {
+                    let image = open_image(api, image, write)?;
+                    importer.prepare_copies(image.0.handle, &part.image).map(|()| image)
+                });
+                images.collect()
+            };
+            let images = match open_planes(write) {
+                // OpenCL need open an EGLImage only for reading. That will do if no later way could write either.
+                Err(error) if write && error.is_about_the_route() && memory.check_cpu(true).is_err() => {
+                    write = false;
+                    open_planes(write)
+                }
+                opened => opened,
+            }?;
             (Resident::allocate(api, shape, queue)?, Reach::Images(images))
         }
         Way::HostPointer => {

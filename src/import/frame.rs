@@ -37,7 +37,7 @@ impl Bridge for Sides {
         ensure!(
             self.device_side.writable,
             Unsupported,
-            "the device reaches the {} through the CPU, which cannot write that buffer: map it with `read`",
+            "the device's way to the {} cannot write that buffer: map it with `read`",
             memory.desc
         );
         Ok(())

@@ -184,12 +184,22 @@ impl Memory {
     fn image(&self, gl: Current<'_>, only: Option<(usize, Part)>) -> Result<EglImage> {
         let (display, desc) = (gl.egl_display()?, &self.desc);
         let files = match &self.backing {
-            // SAFETY: this holds a reference to the buffer.
-            Backing::Hardware(buffer) => return unsafe { display.import_hardware_buffer(buffer.raw) },
+            Backing::Hardware(buffer) => {
+                buffer.check_sampled()?;
+                // SAFETY: this holds a reference to the buffer.
+                return unsafe { display.import_hardware_buffer(buffer.raw) };
+            }
             Backing::Files(files) => files,
             Backing::Host(_) => return Err(error!(Unsupported, "EGL makes no image of host memory")),
         };
         files.iter().try_for_each(|file| file.keeps_its_pages.clone())?;
+        // It accepts such a descriptor, and then samples it as if its rows were tightly packed.
+        let misreads_read_only = gl.handle().renderer().contains("llvmpipe");
+        ensure!(
+            !misreads_read_only || files.iter().all(|file| file.writable),
+            Unsupported,
+            "llvmpipe misreads a dma-buf whose descriptor is not open for writing"
+        );
         let (fourcc, size) = only.map_or((desc.fourcc, [desc.width, desc.height]), |(_, Part { fourcc, image })| {
             (fourcc, [image.width, image.height])
         });

@@ -11,7 +11,7 @@ use super::backend::{MEMORY_DEVICES, OpenClBackend};
 use super::driver::{Id, NO_EVENT, NO_EVENTS, ask, call, make};
 use super::memory::{Memory, ORIGIN};
 use crate::backend::{Backend, Foreign, Handle, Importer, Kind, PlaneCopy, Queue, Way};
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::os::{Fd, Pages, failed, page_size};
 use crate::shape::{ImageDesc, Shape};
 
@@ -21,11 +21,22 @@ const IMPORT_DMA_BUF: isize = 0x40B4;
 const IMPORT_HARDWARE_BUFFER: isize = 0x41E2;
 const CONSISTENCY_WITH_HOST: isize = 0x41E3;
 const WHOLE_ALLOCATION: usize = usize::MAX;
+/// Mali's. Without coherent caches, host memory must start on one.
+const CACHE_LINE: usize = 64;
 const MEMORY_DMA_BUF: u64 = 0x2067;
 const HOST_UNIFIED_MEMORY: u32 = 0x1035;
 
 fn access(write: bool) -> u64 {
     if write { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY }
+}
+
+/// Arm's extension names no error for pages that cannot be mapped, and an import allocates none, so "out of memory" is
+/// taken as a refusal of this memory.
+fn as_refusal(error: Error) -> Error {
+    match error.driver_code() {
+        Some(code) if error.kind() == ErrorKind::OutOfMemory => error!(Unsupported, "{error}").with_code(code),
+        _ => error,
+    }
 }
 
 /// The OpenCL object behind one of our handles.
@@ -55,6 +66,8 @@ impl OpenClBackend {
         match memory {
             Foreign::Pages(start) => {
                 self.require("cl_arm_import_memory_host")?;
+                let aligned = start.addr().get().is_multiple_of(CACHE_LINE);
+                ensure!(aligned, Unsupported, "the memory is not aligned to {CACHE_LINE} bytes");
                 import(&[IMPORT_TYPE, IMPORT_HOST, 0], start.as_ptr().cast(), bytes)
             }
             Foreign::DmaBuf(fd, size) => {
@@ -145,7 +158,7 @@ impl Importer for OpenClBackend {
                     self.check_uses_host_pointers(start, bytes, queue)?;
                     self.over(start, bytes, access(write))
                 }
-                (Way::ArmImport, _) => self.arm_import(memory, bytes, access(write)),
+                (Way::ArmImport, _) => self.arm_import(memory, bytes, access(write)).map_err(as_refusal),
                 _ => self.external(memory, access(write)),
             }
         })?;
