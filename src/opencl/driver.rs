@@ -170,12 +170,8 @@ impl Driver {
         if let Some((driver, _)) = DRIVER.get() {
             return Ok(driver);
         }
-        // The same search as opencl3's, since objects pass between the two.
-        let name = match std::env::consts::OS {
-            "windows" => "OpenCL.dll",
-            "android" => "libOpenCL.so",
-            _ => "libOpenCL.so.1",
-        };
+        // The same search as opencl3's, since objects pass between the two. It has no name for Android.
+        let name = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
         let chosen = std::env::var("OPENCL_DYLIB_PATH").unwrap_or_default();
         let missing = || match cfg!(target_os = "android") {
             true => error!(
