@@ -84,7 +84,7 @@ impl Driver {
 
     /// [`Self::finish`], for the waits that a test can sabotage.
     pub fn wait(&mut self, point: Point) -> Result {
-        if self.drop_waits { Ok(()) } else { self.finish(point) }
+        if self.drop_waits { Ok(()) } else { self.finish(point).map(|()| self.exchange_egl_images(false)) }
     }
 
     pub fn wake_blocked_calls(&self) {

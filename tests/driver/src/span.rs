@@ -105,6 +105,11 @@ impl Span {
         unsafe { self.as_ptr::<u8>().write_bytes(byte, self.len) };
     }
 
+    pub fn holds_the_same(&self, other: &Self) -> bool {
+        // SAFETY: a span is valid for its length.
+        self.len == other.len && unsafe { libc::memcmp(self.as_ptr(), other.as_ptr(), self.len) } == 0
+    }
+
     pub fn copy(&self, offset: usize, source: &Self, source_offset: usize, len: usize) {
         assert!(offset + len <= self.len && source_offset + len <= source.len);
         // SAFETY: both ranges were checked above, and `ptr::copy` lets them overlap.

@@ -1,6 +1,7 @@
 //! Graphics resources. A map copies the GL object into new memory, and an unmap copies it back and frees that.
 
 use super::array::{Image, MipmappedArray};
+use super::egl::EglResource;
 use super::memory::Allocation;
 use super::stream::per_thread;
 use super::{call, release};
@@ -111,7 +112,17 @@ impl Driver {
         }
     }
 
+    fn mapped_image(&self, handle: Handle) -> Result<Handle> {
+        match self.objects.find::<EglResource>(handle) {
+            Some(resource) => Ok(resource.array),
+            None => Ok(self.mapping(handle, false)?.0),
+        }
+    }
+
     pub(super) fn unregister(&mut self, handle: Handle) -> Result {
+        if self.objects.find::<EglResource>(handle).is_some() {
+            return self.unregister_egl_image(handle);
+        }
         let (context, resource) = (self.context()?, self.resource_in_gl(handle)?);
         // After a sticky error, unmapping is no longer possible.
         let stranded = self.check_poison(context).is_err();
@@ -131,6 +142,7 @@ impl Driver {
     pub(super) fn map_batch(&mut self, handles: &[Handle], stream: Handle) -> Result {
         self.running_queue(stream)?;
         let resources = self.batch(handles, false)?;
+        self.exchange_egl_images(true);
         let spans: Result<Vec<_>> = resources.iter().map(|resource| Span::allocate(resource.storage.bytes())).collect();
         handles
             .iter()
@@ -217,13 +229,13 @@ extern "C" fn cuGraphicsResourceGetMappedPointer_v2(address: Out<usize>, len: Ou
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsResourceGetMappedMipmappedArray(out: Out<Handle>, handle: Handle) -> Code {
-    call("cuGraphicsResourceGetMappedMipmappedArray", |d| out.set(d.mapping(handle, false)?.0))
+    call("cuGraphicsResourceGetMappedMipmappedArray", |d| out.set(d.mapped_image(handle)?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphicsSubResourceGetMappedArray(out: Out<Handle>, handle: Handle, layer: u32, level: u32) -> Code {
     call("cuGraphicsSubResourceGetMappedArray", |d| {
-        let (mapping, _) = d.mapping(handle, false)?;
+        let mapping = d.mapped_image(handle)?;
         out.set(d.lend_array(mapping, |image| image.level(level as usize)?.layer(layer as usize))?)
     })
 }

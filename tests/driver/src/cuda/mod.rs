@@ -5,6 +5,7 @@ mod buffer_object;
 mod context;
 mod copy;
 mod device;
+mod egl;
 mod event;
 mod external;
 mod graphics;

@@ -93,7 +93,10 @@ impl Driver {
 
     pub(super) fn query(&mut self, point: Point) -> Result {
         match self.poll(point) {
-            Progress::Done => Ok(()),
+            Progress::Done => {
+                self.exchange_egl_images(false);
+                Ok(())
+            }
             Progress::Pending => Err(NOT_READY.into()),
             Progress::Lost(code) => Err(code.into()),
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use gl::types::GLenum;
+use gl::types::{GLenum, GLsync};
 
 use super::context::load_real_functions;
 use super::scope::{integer, raise};
@@ -33,7 +33,10 @@ extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
     load_real_functions();
     address_by_name!(
         &*name.text().unwrap_or_default(),
-        interpose::{glGetIntegerv, glGetStringi, glGetUnsignedBytevEXT, glGetUnsignedBytei_vEXT, glFlush, glFinish},
+        interpose::{
+            glGetIntegerv, glGetStringi, glGetUnsignedBytevEXT, glGetUnsignedBytei_vEXT, glFlush, glFinish,
+            glClientWaitSync,
+        },
         memory::{
             glCreateMemoryObjectsEXT, glDeleteMemoryObjectsEXT, glIsMemoryObjectEXT, glMemoryObjectParameterivEXT,
             glImportMemoryFdEXT, glTexStorageMem2DEXT, glTexStorageMem3DEXT, glBufferStorageMemEXT, glDeleteTextures,
@@ -115,4 +118,21 @@ extern "C" fn glFinish() {
     call("glFinish", submit_signals);
     // SAFETY: the call takes no arguments.
     unsafe { gl::Finish() };
+    gl_is_done();
+}
+
+extern "C" fn glClientWaitSync(sync: GLsync, flags: u32, nanoseconds: u64) -> GLenum {
+    // SAFETY: the caller's arguments are passed on unchanged.
+    let outcome = unsafe { gl::ClientWaitSync(sync, flags, nanoseconds) };
+    if matches!(outcome, gl::ALREADY_SIGNALED | gl::CONDITION_SATISFIED) {
+        gl_is_done();
+    }
+    outcome
+}
+
+fn gl_is_done() {
+    enter("a wait for GL", |d| {
+        d.exchange_egl_images(!d.drop_waits);
+        Ok(())
+    });
 }

@@ -3,6 +3,7 @@
 #![allow(non_snake_case, reason = "entry points have the names that GL gives them")]
 
 mod context;
+mod egl_image;
 mod format;
 mod interpose;
 mod memory;
