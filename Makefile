@@ -21,11 +21,13 @@ ON_DRIVER := env LD_LIBRARY_PATH="$(TARGET)/driver" __GLX_VENDOR_LIBRARY_NAME=me
 	__EGL_VENDOR_LIBRARY_FILENAMES=/usr/share/glvnd/egl_vendor.d/50_mesa.json
 # A peer's death or nonsense does not depend on the kind of GL.
 CONFORMANCE := $(CARGO) test --workspace --test conformance -- --quiet --skip peers::processes --skip peers::impostor
+IMPORT := $(CARGO) test --workspace --test import -- --quiet
 WITHOUT_OPENCL := --skip opencl
 AFTER_GL33 := buffer_storage texture_storage direct_state_access copy_image clear_texture
 FEATURES = $(shell sed -n '/^\[features\]/,/^\[/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml)
 
-.PHONY: run install test-prefix test test-plain test-driver test-configurations driver lint cross gpu-bundle
+.PHONY: run install test-prefix test test-plain test-driver test-configurations test-dma-buf test-android
+.PHONY: driver lint cross gpu-bundle
 .NOTPARALLEL:
 
 run:
@@ -46,7 +48,7 @@ test-prefix:
 
 test: test-plain
 ifneq ($(GLSHARE_REQUIRE_GPU),1)
-test: test-driver test-configurations
+test: test-driver test-configurations test-dma-buf test-android
 endif
 
 test-plain: test-prefix
@@ -72,6 +74,17 @@ test-configurations: driver
 	$(ON_DRIVER) GLSHARE_TEST_GL=gles MESA_GLES_VERSION_OVERRIDE=3.0 GLSHARE_TEST_ROUTES=registered,staged $(CONFORMANCE)
 	$(ON_DRIVER) GLSHARE_TEST_GL=egl GLSHARE_TEST_DRIVER=binary-semaphores $(CONFORMANCE) $(WITHOUT_OPENCL) \
 		--skip ::host::staged
+
+# The runs above have had the system's own Mesa, which on Debian 12 imports no dma-buf.
+test-dma-buf: driver
+	$(ON_DRIVER) GLSHARE_TEST_GL=egl scripts/with-dma-buf $(IMPORT)
+	$(ON_DRIVER) GLSHARE_TEST_GL=gles scripts/with-dma-buf $(IMPORT) $(WITHOUT_OPENCL)
+
+test-android:
+	@scripts/setup test
+	tests/android/install "$(TARGET)/android"
+	LD_LIBRARY_PATH="$(TARGET)/android" OPENCL_LAYERS=libOpenCL-layer.so \
+		scripts/with-dma-buf $(CARGO) test --workspace --test android -- --quiet
 
 lint: $(VENV)/installed
 	$(CARGO) fmt --all --check

@@ -31,9 +31,7 @@ mod streams;
 mod teardown;
 mod threads;
 
-use anyhow::{Result, bail, ensure};
-use glshare::{Error, ErrorKind};
-use glshare_testkit::suite::Suite;
+use glshare_testkit::suite::{Suite, refused};
 
 pub fn add(suite: &mut Suite) {
     stale::add(suite);
@@ -47,16 +45,4 @@ pub fn add(suite: &mut Suite) {
     failures::add(suite);
     threads::add(suite);
     gl_contexts::add(suite);
-}
-
-/// Fails unless the call failed with this kind of error, and in these words.
-#[track_caller]
-fn refused<T>(result: Result<T, Error>, kind: ErrorKind, words: &str) -> Result<()> {
-    let at = std::panic::Location::caller();
-    let Err(error) = result else { bail!("{at}: the call succeeded, where {kind:?} was expected") };
-    ensure!(
-        error.kind() == kind && error.to_string().contains(words),
-        "{at}: expected {kind:?}: {words}; got {error:?}"
-    );
-    Ok(())
 }

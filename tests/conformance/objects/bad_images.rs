@@ -6,7 +6,7 @@ use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::{Suite, only_if};
 use glshare_testkit::{case_name, on_every_route};
 
-use super::support::{Cells, Image, Lab, Pixels, Probe, Storage, TARGETS, exchange, integer, logs, refused, shaped};
+use super::support::{Cells, Image, Lab, Pixels, Probe, Storage, TARGETS, exchange, integer, refused, shaped};
 
 pub fn add(suite: &mut Suite) {
     on_every_route!(
@@ -194,7 +194,8 @@ fn an_incomplete_texture_is_reported_with_the_call_that_mends_it<D: Probe>(rig: 
         cells.check(format_args!("{storage:?} {format:?} with filter {value:#x}"), || {
             let image = lab.image(&ImageDesc::new_2d(8, 4, format), storage)?;
             image.set(parameter, value);
-            let (mut texture, mut log) = logs::capture(|| lab.try_register(&image));
+            let (mut texture, mut log) =
+                glshare_testkit::logs::capture(log::LevelFilter::Warn, || lab.try_register(&image));
             if D::NEEDS_COMPLETE_TEXTURES && advice.is_some() {
                 log = texture.as_ref().err().map(ToString::to_string).unwrap_or_default();
                 refused(texture, InvalidObject, &[])?;

@@ -1,11 +1,13 @@
 //! What glshare's tests and benchmarks share: contexts, stamped frames, and a count of heap allocations.
 
 pub mod allocations;
+pub mod app;
 pub mod context;
 pub mod driver;
 pub mod glx;
 pub mod kernels;
 pub mod library;
+pub mod logs;
 pub mod opencl;
 pub mod rig;
 pub mod stamp;

@@ -7,7 +7,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use glshare::Route;
+use glshare::{Error, ErrorKind, Route};
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use crate::driver::TestDriver;
@@ -34,6 +34,18 @@ impl std::error::Error for Skip {}
 /// Skips the case, as being about something else than this run has, unless the condition holds.
 pub fn only_if(condition: bool, needs: &str) -> Result<()> {
     if condition { Ok(()) } else { bail!(Skip::NotHere(format!("needs {needs}"))) }
+}
+
+/// Fails unless the call failed with this kind of error, and in these words.
+#[track_caller]
+pub fn refused<T>(result: Result<T, Error>, kind: ErrorKind, words: &str) -> Result<()> {
+    let at = std::panic::Location::caller();
+    let Err(error) = result else { bail!("{at}: the call succeeded, where {kind:?} was expected") };
+    ensure!(
+        error.kind() == kind && error.to_string().contains(words),
+        "{at}: expected {kind:?}: {words}; got {error:?}"
+    );
+    Ok(())
 }
 
 /// The test driver, or a skip.

@@ -5,7 +5,6 @@ mod cells;
 mod exchange;
 mod features;
 mod lab;
-pub mod logs;
 mod pixels;
 mod probe;
 mod probe_opencl;
