@@ -51,6 +51,18 @@ impl Program {
             }
         }
     }
+
+    /// Gives these 2D textures to the samplers of the bound program. It leaves texture unit 0 active.
+    pub fn bind_textures(&self, samplers: &[(&CStr, u32)]) {
+        for (unit, &(name, texture)) in samplers.iter().enumerate().rev() {
+            // SAFETY: the screen's context is current, and the name is terminated.
+            unsafe {
+                gl::ActiveTexture(gl::TEXTURE0 + unit as u32);
+                gl::BindTexture(gl::TEXTURE_2D, texture);
+                gl::Uniform1i(gl::GetUniformLocation(self.name, name.as_ptr()), unit as i32);
+            }
+        }
+    }
 }
 
 /// An RGBA8 texture to render into, with a depth buffer. It starts as zeros.

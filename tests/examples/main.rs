@@ -2,6 +2,7 @@
 
 mod failures;
 mod fluid;
+mod import_frame;
 mod pictures;
 mod ping_pong;
 mod processes;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
     fluid::add(&mut suite);
     rings::add(&mut suite);
     processes::add(&mut suite);
+    import_frame::add(&mut suite);
     window::add(&mut suite);
     suite.run()
 }
