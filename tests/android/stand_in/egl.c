@@ -30,15 +30,15 @@ enum {
 static Image *images;
 static _Thread_local int32_t pending_error;
 
-static void *real(const char *name) {
-    void *(*find)(const char *) = dlsym(dlopen("libEGL-real.so", RTLD_NOW), "eglGetProcAddress");
-    return find(name);
-}
+static void *exported(const char *name) { return dlsym(dlopen("libEGL-real.so", RTLD_NOW), name); }
+
+// This clears EGL's error, as any call does.
+static void *real(const char *name) { return ((void *(*)(const char *))exported("eglGetProcAddress"))(name); }
 
 #define REAL(function) ((__typeof__(&function))real(#function))
 
 EXPORT int32_t eglGetError(void) {
-    int32_t theirs = REAL(eglGetError)(), ours = pending_error;
+    int32_t theirs = ((__typeof__(&eglGetError))exported("eglGetError"))(), ours = pending_error;
     pending_error = 0;
     return ours ? ours : theirs;
 }
@@ -67,7 +67,8 @@ EXPORT const char *eglQueryString(void *display, int32_t name) {
 
 EXPORT void *eglGetNativeClientBufferANDROID(AHardwareBuffer *buffer) {
     EXCLUSIVE;
-    bool valid = rule(!option("no-native-buffer"), "%s: the extension is not listed", __func__) && alive(buffer, __func__);
+    bool valid =
+        rule(!option("no-native-buffer"), "%s: the extension is not listed", __func__) && alive(buffer, __func__);
     return valid ? &buffer->client_buffer : fail(EGL_BAD_PARAMETER);
 }
 
@@ -101,7 +102,9 @@ static void *native_image(void *display, void *context, void *client, const int3
     }
     bool preserved = false, protected = false;
     for (; attributes && *attributes != EGL_NONE; attributes += 2) {
-        bool *flag = *attributes == EGL_IMAGE_PRESERVED ? &preserved : *attributes == EGL_PROTECTED_CONTENT ? &protected : NULL;
+        bool *flag = *attributes == EGL_IMAGE_PRESERVED     ? &preserved
+                     : *attributes == EGL_PROTECTED_CONTENT ? &protected
+                                                            : NULL;
         if (!rule(flag, "%s: attribute %#x does not apply", call, *attributes)) return fail(EGL_BAD_PARAMETER);
         *flag = attributes[1];
     }
@@ -114,14 +117,22 @@ static void *native_image(void *display, void *context, void *client, const int3
     if (option("native-buffer-fails")) return fail(EGL_BAD_ALLOC);
 
     Frame frame = buffer->frame;
-    int32_t list[MOST_ATTRIBUTES] = {EGL_WIDTH, frame.width, EGL_HEIGHT, frame.height, EGL_LINUX_DRM_FOURCC, frame.fourcc};
-    int32_t *next = list + 6;
-    for (uint32_t plane = 0; plane < frame.planes; plane++) {
-        int32_t values[] = {frame.fd, frame.offset[plane], frame.pitch[plane]};
-        for (int i = 0; i < 3; i++) *next++ = EGL_DMA_BUF_PLANE0_FD + 3 * plane + i, *next++ = values[i];
-    }
-    *next = EGL_NONE;
-    tally("native images made", 1);
+    // llvmpipe takes no image of several planes, so of YUV it is given the luma alone.
+    int32_t list[] = {
+        EGL_WIDTH,
+        frame.width,
+        EGL_HEIGHT,
+        frame.height,
+        EGL_LINUX_DRM_FOURCC,
+        frame.planes > 1 ? DRM_R8 : frame.fourcc,
+        EGL_DMA_BUF_PLANE0_FD,
+        frame.fd,
+        EGL_DMA_BUF_PLANE0_FD + 1,
+        0,
+        EGL_DMA_BUF_PLANE0_FD + 2,
+        frame.pitch[0],
+        EGL_NONE,
+    };
     return record(display, REAL(eglCreateImageKHR)(display, NULL, EGL_LINUX_DMA_BUF, NULL, list), frame, buffer);
 }
 
@@ -131,7 +142,8 @@ void *eglCreateImageKHR(void *display, void *context, unsigned target, void *cli
     if (target == EGL_NATIVE_BUFFER_ANDROID) return native_image(display, context, client, attributes);
     Frame frame = {.fd = -1};
     if (target == EGL_LINUX_DMA_BUF) {
-        if (!rule(!option("no-egl-dma-buf"), "%s: dma-buf import is not listed", __func__)) return fail(EGL_BAD_PARAMETER);
+        if (!rule(!option("no-egl-dma-buf"), "%s: dma-buf import is not listed", __func__))
+            return fail(EGL_BAD_PARAMETER);
         for (const int32_t *pair = attributes; pair && *pair != EGL_NONE; pair += 2) {
             switch (*pair) {
             case EGL_WIDTH: frame.width = pair[1]; break;
@@ -180,8 +192,9 @@ static bool may_bind(const char *call, unsigned target, void *handle) {
     const Image *image = find_image(handle);
     if (!rule(image, "%s: it is no EGL image", call)) return false;
     const AHardwareBuffer *buffer = image->buffer;
-    return !buffer || (rule(buffer->desc.usage & USAGE_GPU_SAMPLED, "%s: not allocated to be sampled", call) &&
-                       rule(image->frame.planes == 1 || target == GL_TEXTURE_EXTERNAL, "%s: YUV is external only", call));
+    return !buffer ||
+           (rule(buffer->desc.usage & USAGE_GPU_SAMPLED, "%s: not allocated to be sampled", call) &&
+            rule(image->frame.planes == 1 || target == GL_TEXTURE_EXTERNAL, "%s: YUV is external only", call));
 }
 
 static void glEGLImageTargetTexture2DOES(unsigned target, void *image) {

@@ -72,7 +72,8 @@ static cl_mem arm_host(cl_context context, Import import, cl_int *status) {
     uintptr_t start = (uintptr_t)import.start, page = sysconf(_SC_PAGESIZE);
     REQUIRE(option("arm-host"), CL_INVALID_PROPERTY, "the type is not listed");
     REQUIRE(import.size != CL_IMPORT_MEMORY_WHOLE_ALLOCATION_ARM, CL_INVALID_BUFFER_SIZE, "host memory needs a size");
-    REQUIRE(!msync(import.start - start % page, import.size + start % page, MS_ASYNC), CL_INVALID_OPERATION, "pages are not mapped");
+    REQUIRE(!msync(import.start - start % page, import.size + start % page, MS_ASYNC), CL_INVALID_OPERATION,
+            "pages are not mapped");
     REQUIRE(start % 64 == 0, CL_INVALID_VALUE, "the address is not aligned to a cache line");
     REQUIRE(!maps_a_dma_buf(import.start), CL_INVALID_OPERATION, "importing a dma-buf's mapping is undefined");
     if (shares_a_page_with_an_unaligned_import(start, import.size, page)) return refuse(status, CL_INVALID_OPERATION);
@@ -102,14 +103,16 @@ static cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import
         default: REQUIRE(false, CL_INVALID_PROPERTY, "a property is unknown");
         }
     }
-    bool is_dma_buf = type == CL_IMPORT_TYPE_DMA_BUF_ARM, is_buffer = type == CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM;
+    bool is_dma_buf = type == CL_IMPORT_TYPE_DMA_BUF_ARM,
+         is_buffer = type == CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM;
     flags &= ~(cl_mem_flags)CL_MEM_USE_HOST_PTR;
     REQUIRE(only_access(flags), CL_INVALID_VALUE, "the flags are not valid");
     REQUIRE(memory, CL_INVALID_VALUE, "`memory` is null");
     REQUIRE(size, CL_INVALID_BUFFER_SIZE, "the size is 0");
     REQUIRE(consistent == -1 || (is_dma_buf && (consistent == CL_TRUE || consistent == CL_FALSE)), CL_INVALID_PROPERTY,
             "consistency with the host is a dma-buf's truth value");
-    REQUIRE(is_buffer || (plane == -1 && layer == -1), CL_INVALID_PROPERTY, "only hardware buffers have planes and layers");
+    REQUIRE(is_buffer || (plane == -1 && layer == -1), CL_INVALID_PROPERTY,
+            "only hardware buffers have planes and layers");
     if (option("arm-fails")) return refuse(status, CL_OUT_OF_HOST_MEMORY);
 
     Import import = {.origin = ARM, .flags = flags & DEVICE_ACCESS, .start = memory, .size = size, .fd = -1};
@@ -129,8 +132,8 @@ static cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
     if (!(flags & CL_MEM_USE_HOST_PTR)) return below.clCreateBuffer(context, flags, size, host, status);
-    if (option("host-pointer-fails")) return refuse(status, CL_MEM_OBJECT_ALLOCATION_FAILURE);
-    Import import = {.origin = HOST_POINTER, .flags = flags, .start = host, .size = size, .fd = -1, .cached = option("caching")};
+    Import import = {
+        .origin = HOST_POINTER, .flags = flags, .start = host, .size = size, .fd = -1, .cached = option("caching")};
     return buffer_over(context, import, "host pointer buffers made", status);
 }
 
@@ -175,15 +178,19 @@ static cl_mem from_egl_image(cl_context context, CLeglDisplayKHR display, CLeglI
     case DRM_RGBA: format.image_channel_order = CL_RGBA; break;
     case DRM_BGRA: format.image_channel_order = CL_BGRA; break;
     case DRM_R8: format.image_channel_order = CL_R; break;
-    case DRM_RG8: format.image_channel_order = CL_RG; break;
+    // PoCL has no images of two channels. For a copy, only the size of a texel matters.
+    case DRM_RG8: format = (cl_image_format){CL_R, CL_UNORM_INT16}; break;
     }
     Import import = {.origin = EGL_IMAGE, .flags = flags, .size = size_of(frame->fd), .fd = -1};
     if (option("egl-image-fails") || !format.image_channel_order || !map(&import, frame->fd)) {
         return refuse(status, CL_IMAGE_FORMAT_NOT_SUPPORTED);
     }
-    cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = frame->width,
-                          .image_height = frame->height, .image_row_pitch = frame->pitch[0]};
-    import.mem = below.clCreateImage(context, flags | CL_MEM_USE_HOST_PTR, &format, &desc, import.start + frame->offset[0], status);
+    cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D,
+                          .image_width = frame->width,
+                          .image_height = frame->height,
+                          .image_row_pitch = frame->pitch[0]};
+    import.mem = below.clCreateImage(context, flags | CL_MEM_USE_HOST_PTR, &format, &desc,
+                                     import.start + frame->offset[0], status);
     if ((import.buffer = image->buffer)) AHardwareBuffer_acquire(import.buffer);
     tally("EGL image imports made", !!import.mem);
     return track(import);
@@ -194,7 +201,8 @@ static cl_int hand_over(const char *call, Origin origin, bool acquire, cl_uint c
     if (!rule(!count == !objects, "%s: the count and the list disagree", call)) return CL_INVALID_VALUE;
     for (cl_uint i = 0; i < count; i++) {
         Import *import = find_import(objects[i]);
-        if (!rule(import && import->origin == origin, "%s: the object is of another kind", call)) return CL_INVALID_MEM_OBJECT;
+        if (!rule(import && import->origin == origin, "%s: the object is of another kind", call))
+            return CL_INVALID_MEM_OBJECT;
         if (!rule(import->acquired != acquire, "%s: that has been done already", call)) return CL_INVALID_OPERATION;
     }
     if (acquire && option("acquire-fails")) return CL_OUT_OF_RESOURCES;
@@ -203,11 +211,11 @@ static cl_int hand_over(const char *call, Origin origin, bool acquire, cl_uint c
     return CL_SUCCESS;
 }
 
-#define HAND_OVER(function, origin, acquire)                                                                      \
-    static cl_int function(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,           \
-                           const cl_event *wait_list, cl_event *event) {                                          \
-        cl_int status = hand_over(__func__, origin, acquire, count, objects);                                     \
-        return status ? status : below.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);               \
+#define HAND_OVER(function, origin, acquire)                                                            \
+    static cl_int function(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits, \
+                           const cl_event *wait_list, cl_event *event) {                                \
+        cl_int status = hand_over(__func__, origin, acquire, count, objects);                           \
+        return status ? status : below.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);     \
     }
 
 HAND_OVER(acquire_external, EXTERNAL, true)

@@ -37,6 +37,7 @@ static void destroyed(cl_mem mem, void *record) {
     while (*link != import) link = &(*link)->next;
     *link = import->next;
     rule(!import->acquired, "a memory object was destroyed while it was acquired");
+    tally("acquired objects", -import->acquired);
     forget_arguments(mem);
     give_up(import);
     free(import);
@@ -99,7 +100,8 @@ EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t capacity, void *out, siz
     return name == CL_LAYER_API_VERSION ? answer(&version, sizeof version, capacity, out, size_out) : CL_INVALID_VALUE;
 }
 
-EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *count_out, const cl_icd_dispatch **out) {
+EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *count_out,
+                          const cl_icd_dispatch **out) {
     static cl_icd_dispatch layer;
     *count_out = sizeof layer / sizeof(void *);
     if (count < *count_out) return CL_INVALID_VALUE;

@@ -15,18 +15,18 @@ static struct {
 
 #define EACH_ARGUMENT(each) for (__typeof__(&*arguments) each = arguments; each < (&arguments)[1]; each++)
 
-void forget_arguments(cl_mem mem) {
-    EACH_ARGUMENT(each) if (each->mem == mem) each->kernel = NULL;
-}
+void forget_arguments(cl_mem mem) { EACH_ARGUMENT(each) if (each->mem == mem) each->kernel = NULL; }
 
 static cl_int check_use(const char *call, cl_mem mem, bool by_kernel) {
     EXCLUSIVE;
     const Import *import = find_import(mem);
     if (!import || import->origin == HOST_POINTER) return CL_SUCCESS;
     const AHardwareBuffer *buffer = import->buffer;
-    rule(!buffer || !buffer->locks || !buffer->locked_for_writing, "%s: the CPU has the buffer locked for writing", call);
+    rule(!buffer || !buffer->locks || !buffer->locked_for_writing, "%s: the CPU has the buffer locked for writing",
+         call);
     if (import->origin == ARM) {
-        return rule(by_kernel, "%s: only kernels can use what clImportMemoryARM gave", call) ? CL_SUCCESS : CL_INVALID_OPERATION;
+        return rule(by_kernel, "%s: only kernels can use what clImportMemoryARM gave", call) ? CL_SUCCESS
+                                                                                             : CL_INVALID_OPERATION;
     }
     if (rule(import->acquired, "%s: the object is not acquired", call)) return CL_SUCCESS;
     return import->origin == EGL_IMAGE ? CL_EGL_RESOURCE_NOT_ACQUIRED_KHR : CL_INVALID_OPERATION;
@@ -68,30 +68,33 @@ static cl_int check_arguments(cl_kernel kernel) {
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                      const size_t *items, const size_t *group, EVENTS) {
-    return check_arguments(kernel) ?: below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, PASS_EVENTS);
+    return check_arguments(kernel)
+               ?: below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, PASS_EVENTS);
 }
 
 // Each command that moves bytes: its name, its second memory object or NULL, and its parameters after the first one.
 #define LIST(...) __VA_ARGS__
 #define PITCHES size_t p, size_t q, size_t r, size_t s
 typedef const size_t *Triple;
-#define TRANSFERS(X)                                                                                                 \
-    X(ReadBuffer, NULL, (cl_bool w, size_t a, size_t n, void *host), (w, a, n, host))                                \
-    X(WriteBuffer, NULL, (cl_bool w, size_t a, size_t n, const void *host), (w, a, n, host))                         \
-    X(ReadBufferRect, NULL, (cl_bool w, Triple a, Triple b, Triple n, PITCHES, void *host), (w, a, b, n, p, q, r, s, host)) \
-    X(WriteBufferRect, NULL, (cl_bool w, Triple a, Triple b, Triple n, PITCHES, const void *host), (w, a, b, n, p, q, r, s, host)) \
-    X(FillBuffer, NULL, (const void *value, size_t size, size_t a, size_t n), (value, size, a, n))                   \
-    X(CopyBuffer, to, (cl_mem to, size_t a, size_t b, size_t n), (to, a, b, n))                                      \
-    X(CopyBufferRect, to, (cl_mem to, Triple a, Triple b, Triple n, PITCHES), (to, a, b, n, p, q, r, s))             \
-    X(CopyBufferToImage, to, (cl_mem to, size_t a, Triple b, Triple n), (to, a, b, n))                               \
-    X(CopyImageToBuffer, to, (cl_mem to, Triple a, Triple n, size_t b), (to, a, n, b))                               \
-    X(CopyImage, to, (cl_mem to, Triple a, Triple b, Triple n), (to, a, b, n))                                       \
-    X(ReadImage, NULL, (cl_bool w, Triple a, Triple n, size_t p, size_t q, void *host), (w, a, n, p, q, host))       \
+#define TRANSFERS(X)                                                                                                  \
+    X(ReadBuffer, NULL, (cl_bool w, size_t a, size_t n, void *host), (w, a, n, host))                                 \
+    X(WriteBuffer, NULL, (cl_bool w, size_t a, size_t n, const void *host), (w, a, n, host))                          \
+    X(ReadBufferRect, NULL, (cl_bool w, Triple a, Triple b, Triple n, PITCHES, void *host),                           \
+      (w, a, b, n, p, q, r, s, host))                                                                                 \
+    X(WriteBufferRect, NULL, (cl_bool w, Triple a, Triple b, Triple n, PITCHES, const void *host),                    \
+      (w, a, b, n, p, q, r, s, host))                                                                                 \
+    X(FillBuffer, NULL, (const void *value, size_t size, size_t a, size_t n), (value, size, a, n))                    \
+    X(CopyBuffer, to, (cl_mem to, size_t a, size_t b, size_t n), (to, a, b, n))                                       \
+    X(CopyBufferRect, to, (cl_mem to, Triple a, Triple b, Triple n, PITCHES), (to, a, b, n, p, q, r, s))              \
+    X(CopyBufferToImage, to, (cl_mem to, size_t a, Triple b, Triple n), (to, a, b, n))                                \
+    X(CopyImageToBuffer, to, (cl_mem to, Triple a, Triple n, size_t b), (to, a, n, b))                                \
+    X(CopyImage, to, (cl_mem to, Triple a, Triple b, Triple n), (to, a, b, n))                                        \
+    X(ReadImage, NULL, (cl_bool w, Triple a, Triple n, size_t p, size_t q, void *host), (w, a, n, p, q, host))        \
     X(WriteImage, NULL, (cl_bool w, Triple a, Triple n, size_t p, size_t q, const void *host), (w, a, n, p, q, host)) \
     X(FillImage, NULL, (const void *value, Triple a, Triple n), (value, a, n))
 
-#define DEFINE(name, second, parameters, values)                                                   \
-    static cl_int name(cl_command_queue queue, cl_mem mem, LIST parameters, EVENTS) {              \
+#define DEFINE(name, second, parameters, values)                                                     \
+    static cl_int name(cl_command_queue queue, cl_mem mem, LIST parameters, EVENTS) {                \
         return check_use(#name, mem, false) ?: check_use(#name, second, false)                     \
                                             ?: below.clEnqueue##name(queue, mem, LIST values, PASS_EVENTS); \
     }
@@ -119,13 +122,15 @@ static void *map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, cl_m
 
 static cl_int unmap(cl_command_queue queue, cl_mem mem, void *address, EVENTS) {
     const Import *import = cached(mem);
-    if (!import) return check_use("Unmap", mem, false) ?: below.clEnqueueUnmapMemObject(queue, mem, address, PASS_EVENTS);
+    if (!import)
+        return check_use("Unmap", mem, false) ?: below.clEnqueueUnmapMemObject(queue, mem, address, PASS_EVENTS);
     if (!import->mapped_for_writing) return below.clEnqueueMarkerWithWaitList(queue, PASS_EVENTS);
     size_t offset = (uint8_t *)address - import->start;
     return below.clEnqueueWriteBuffer(queue, mem, CL_FALSE, offset, import->size - offset, address, PASS_EVENTS);
 }
 
-static cl_mem sub_buffer(cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type, const void *region, cl_int *status) {
+static cl_mem sub_buffer(cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+                         cl_int *status) {
     {
         EXCLUSIVE;
         const Import *import = find_import(mem);
