@@ -68,7 +68,7 @@ fn transfer(memory: &Memory, bytes: &mut [u8], back: bool) -> Result<()> {
         Backing::Files(files) => planes
             .zip(files.iter().cycle())
             .try_for_each(|((from, to), file)| file.transfer(from, &mut bytes[to], back)),
-        Backing::Hardware(buffer) if memory.check_linear().is_err() => buffer.repack(&memory.view, bytes, back),
+        Backing::Hardware(buffer) if memory.desc.modifier.is_none() => buffer.repack(&memory.view, bytes, back),
         _ => memory.locked(back, |start| {
             // SAFETY: the lock covers every plane, for that access.
             planes.for_each(|(from, to)| unsafe { exchange(start.add(from.start), &mut bytes[to], back) });
