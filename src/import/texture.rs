@@ -100,6 +100,12 @@ impl<D: Device> Texture<D> {
     pub fn export_dma_buf(&self) -> Result<(FrameDesc, Vec<OwnedFd>)> {
         let (object, desc) = (self.object(TOKEN), self.desc());
         ensure!(desc.target == Target::Texture2D, InvalidArgument, "only a Texture2D can be exported, not a {desc}");
+        // NVIDIA's driver hangs at the next hand-off of such a texture once it has been made an EGLImage.
+        ensure!(
+            !(object.route() == Route::External && object.is_zero_copy()),
+            Unsupported,
+            "EGL cannot export a texture whose memory is Vulkan's: make it on another route than External"
+        );
         object.finish()?;
         let (gl, size) = (object.device().gl.check()?, [desc.width, desc.height]);
         let buffer = gl.checked("exporting a texture", || gl.egl_display()?.export(self.gl_name(), size))?;

@@ -47,7 +47,9 @@ pub const PICTURE: Part = Part { size: [131, 67], channels: 4 };
 
 fn a_device_opens_the_image_itself_or_says_why_not<D: Probe>(lab: &Lab<D>) -> Result<()> {
     let registrations = || TestDriver::get().map(|driver| driver.calls(Some(c"cuGraphicsEGLRegisterImage")));
-    let (before, route) = (registrations(), Shared::new(&lab.device, PICTURE)?.texture.route());
+    let before = registrations();
+    let (route, zero_copy) =
+        Shared::new(&lab.device, PICTURE).map(|it| (it.texture.route(), it.texture.is_zero_copy()))?;
     let is_direct = !logs::so_far().contains("takes an EGLImage as an ordinary texture");
     if gpu_is_required() {
         println!("\n    {} opens the EGLImage itself: {is_direct}; route: {route}\n{}", D::NAME, logs::so_far());
@@ -61,13 +63,13 @@ fn a_device_opens_the_image_itself_or_says_why_not<D: Probe>(lab: &Lab<D>) -> Re
         _ => ensure!(!is_direct && route == Route::Staged, "it is on the {route} route, and the log does not say why"),
     }
     let required = Shared::new(&lab.device.with_routing(Routing::ZeroCopy), PICTURE);
-    match route {
-        Route::Staged => refused(
+    match zero_copy {
+        false => refused(
             required.map_err(|error| error.downcast().expect("the library's error")),
             ErrorKind::Unsupported,
             "zero copy",
         ),
-        _ => required.and_then(|shared| {
+        true => required.and_then(|shared| {
             ensure!(shared.texture.is_zero_copy(), "it copies");
             Ok(())
         }),
