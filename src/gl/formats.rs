@@ -108,6 +108,8 @@ impl Native {
                     Format::R32F,
                 ));
             }
+            // NVIDIA names no format for a texture over an EGLImage of two channels.
+            0 if [TEXTURE_GREEN_SIZE, TEXTURE_BLUE_SIZE].map(&query) == [8, 0] => RG,
             // GL 1.0 gave a count of channels in place of a format.
             1 => LUMINANCE,
             2 => LUMINANCE_ALPHA,
