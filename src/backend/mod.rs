@@ -155,6 +155,12 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     #[cfg(feature = "dynamic")]
     fn native(&self, memory: &Resident, level: u32) -> Result<u64>;
 
+    /// Whether `convert` takes any of the host's memory.
+    #[cfg(feature = "dynamic")]
+    fn reaches_host(&self) -> bool {
+        false
+    }
+
     /// Refuses linear memory that the device can tell is out of its reach.
     #[cfg(feature = "dynamic")]
     fn check_linear(&self, _start: u64, _bytes: usize) -> Result<()> {

@@ -75,6 +75,16 @@ impl Cuda {
         Self::build(gl, |driver, gl| Context::primary(driver, &Gpu::nearest(driver, gl)?))
     }
 
+    /// Uses the primary context of the GPU with this [`ordinal`](Gpu::ordinal). If GL runs on another, frames go by the
+    /// `Staged` route.
+    pub fn on_gpu(gl: &Gl, ordinal: usize) -> Result<Self> {
+        Self::build(gl, |driver, _| {
+            let all = Gpu::all(driver)?;
+            let missing = || error!(InvalidArgument, "there is no GPU {ordinal}: CUDA has {}", all.len());
+            Context::primary(driver, all.get(ordinal).ok_or_else(missing)?)
+        })
+    }
+
     /// Uses the caller's cudarc context. If it is on another GPU than GL's, frames go by the `Staged` route.
     pub fn with_context(gl: &Gl, context: Arc<CudaContext>) -> Result<Self> {
         Self::build(gl, |driver, _| Ok(Context::new(driver, context)))

@@ -17,11 +17,6 @@ use crate::sealed::{Sealed, TOKEN, Token};
 
 pub use crate::cuda::context::current_context as current_cuda_context;
 
-/// Whether this very context is current on the thread.
-pub fn is_current(gl: &Gl) -> bool {
-    gl.check().is_ok()
-}
-
 /// An OpenCL device in the context of a `cl_command_queue`, and a reference to that queue. With 0, both are new.
 ///
 /// # Safety

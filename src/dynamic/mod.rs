@@ -3,16 +3,21 @@
 //!
 //! It serves the bindings in this repository alone, and changes with them: it is no part of the crate's API.
 
+mod context;
 mod device;
 mod object;
 mod ping_pong;
 mod ring;
+mod transfer;
 mod view;
 
 pub use crate::backend::ElementType;
 pub use crate::raw::Access;
-pub use device::{AnyDevice, AnyStream, current_cuda_context, is_current, opencl_with_queue};
+pub use crate::ring::channel::Patience;
+pub use context::{AnyHeadless, is_current, this_thread};
+pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
 pub use object::{Kind, Object};
 pub use ping_pong::PingPong;
 pub use ring::{Holding, Lent, Part, Receiving, Sending};
-pub use view::{Memory, Transfer, View};
+pub use transfer::{Home, Memory, Transfer};
+pub use view::View;

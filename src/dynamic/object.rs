@@ -8,7 +8,7 @@ use crate::backend::Resident;
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::raw::{self};
-use crate::route::{Purpose, Route};
+use crate::route::{Purpose, Route, Routing};
 use crate::sealed::{Sealed, TOKEN, Token};
 use crate::shape::{ImageDesc, Shape, Target};
 use crate::share::Shared;
@@ -95,6 +95,28 @@ impl Object {
         Ok(Self::wrap(raw::Object::register_image(device.core(TOKEN), name, target, expected)?, TOKEN))
     }
 
+    /// A buffer from `make`, on the best route on which its memory stays valid between mappings, so that an address
+    /// that is kept too long does no harm. With `own_memory`, `make` creates it, and so `External` is zero copy.
+    pub fn lasting(device: &AnyDevice, own_memory: bool, make: impl Fn(&AnyDevice) -> Result<Self>) -> Result<Self> {
+        let core = device.core(TOKEN);
+        core.choose(if own_memory { Purpose::Pipelining } else { Purpose::Mapping }, |route| {
+            let mut object = make(&device.with_routing(Routing::Only(route)))?;
+            if !object.is_zero_copy() {
+                core.allow_copy("the buffer is copied on this route")?;
+            }
+            // CUDA promises nothing of an unmapped pointer, so the driver is asked what it has done with one.
+            if route == Route::Registered && device.cuda().is_some() {
+                let mut batch = (&mut object.raw, Access::Read);
+                core.acquire(&mut batch, core.queue)?;
+                let start = batch.0.resident().memory.raw;
+                core.release(&mut batch, core.queue).and(core.api.finish(Some(core.queue)))?;
+                let kept = core.api.check_linear(start, object.kind().bytes()).is_ok();
+                ensure!(kept, Unsupported, "this driver takes a buffer's memory away when it is unmapped");
+            }
+            Ok(object)
+        })
+    }
+
     /// The name that GL knows it by.
     pub fn gl_name(&self) -> u32 {
         self.raw.gl_object().name()
@@ -153,11 +175,11 @@ impl Object {
             return unsafe { self.view()?.transfer(level, transfer, stream) };
         }
         let (device, desc) = (self.raw.device().clone(), self.kind().desc()?);
-        let conversion = transfer.check(&device.api, &desc, level)?;
+        let checked = transfer.check(&device.api, &desc, level)?;
         let mut batch = (&mut self.raw, transfer.access(&desc));
         device.acquire(&mut batch, stream.0)?;
-        // SAFETY: the image is mapped, the conversion has been checked, and the caller keeps the memory alive.
-        match unsafe { device.api.convert(batch.0.resident(), &conversion, stream.0) } {
+        // SAFETY: the image is mapped, and the caller answers for the memory.
+        match unsafe { checked.run(batch.0.resident(), stream.0) } {
             Ok(()) => device.release(&mut batch, stream.0),
             Err(error) => {
                 device.cancel(&mut batch, stream.0);

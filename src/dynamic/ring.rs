@@ -1,8 +1,6 @@
 //! The ends of a ring behind one pair of traits, whichever side they are on, with drafts that span calls.
 
-use std::time::Duration;
-
-use super::{AnyDevice, Kind, View};
+use super::{AnyDevice, Kind, Patience, View};
 use crate::error::{Result, ensure, error};
 use crate::gl::Gl;
 use crate::ring::{Contents, Frame, Receiver, Sender, Side};
@@ -91,7 +89,7 @@ pub trait Holding {
 /// A [`Sender`].
 pub trait Sending<P>: Holding {
     /// Begins a draft, unless no slot is free in time.
-    fn begin(&mut self, timeout: Option<Duration>) -> Result<bool>;
+    fn begin(&mut self, patience: Patience) -> Result<bool>;
     /// Ends the draft. It is published only with a payload.
     fn end(&mut self, payload: Option<P>) -> Result<()>;
 }
@@ -99,7 +97,7 @@ pub trait Sending<P>: Holding {
 /// A [`Receiver`].
 pub trait Receiving<P>: Holding {
     /// Moves on to a new frame and gives its payload, unless there is none in time.
-    fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<&P>>;
+    fn receive(&mut self, patience: Patience) -> Result<Option<&P>>;
     /// Has GL copy one of the frame's textures into the app's own.
     fn copy_texture_to(&self, index: usize, gl_name: u32) -> Result<()>;
 }
@@ -127,9 +125,9 @@ impl<S: AnySide, P> Holding for Sender<S, P> {
 }
 
 impl<S: AnySide, P> Sending<P> for Sender<S, P> {
-    fn begin(&mut self, timeout: Option<Duration>) -> Result<bool> {
+    fn begin(&mut self, patience: Patience) -> Result<bool> {
         ensure!(self.draft().is_none(), StillMapped, "a draft has begun: finish or cancel it first");
-        self.hold_within(timeout).map(|()| self.draft().is_some())
+        self.hold_within(patience).map(|()| self.draft().is_some())
     }
 
     fn end(&mut self, payload: Option<P>) -> Result<()> {
@@ -153,8 +151,8 @@ impl<S: AnySide, P> Holding for Receiver<S, P> {
 }
 
 impl<S: AnySide, P> Receiving<P> for Receiver<S, P> {
-    fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<&P>> {
-        Ok(self.advance_within(timeout)?.map(|frame| frame.payload()))
+    fn receive(&mut self, patience: Patience) -> Result<Option<&P>> {
+        Ok(self.advance_within(patience)?.map(|frame| frame.payload()))
     }
 
     fn copy_texture_to(&self, index: usize, gl_name: u32) -> Result<()> {

@@ -1,10 +1,11 @@
 //! The context guard, and work that waits for its own context.
 
+use std::cell::RefCell;
 use std::ffi::{CString, c_void};
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -111,14 +112,22 @@ type Deferred = (Identity, Box<dyn FnOnce(&sys::Gl) + Send>);
 static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 static ANY_DEFERRED: AtomicBool = AtomicBool::new(false);
 
+thread_local! {
+    /// The contexts that the library has made on this thread.
+    static OWNED: RefCell<Vec<Weak<Context>>> = const { RefCell::new(Vec::new()) };
+}
+
 impl Gl {
-    /// Finds the EGL, GLX or WGL context that is current on this thread. It needs GL 3.3 or GLES 3.0.
+    /// Finds the EGL, GLX or WGL context that is current on this thread. It needs GL 3.3 or GLES 3.0. If it is a
+    /// `Headless` one, the result keeps it alive.
     ///
     /// # Safety
     /// The context must not be destroyed while something made from it is mapped, or while a device still has work
     /// queued on such an object. Drop those objects first; what is left afterwards only gives errors.
     pub unsafe fn current() -> Result<Self> {
-        Self::adopt(None)
+        let owned: Vec<_> =
+            OWNED.try_with(|owned| owned.borrow().iter().filter_map(Weak::upgrade).collect()).unwrap_or_default();
+        owned.into_iter().map(Self).find(|gl| gl.check().is_ok()).map_or_else(|| Self::adopt(None), Ok)
     }
 
     pub(super) fn adopt(owner: Option<Rc<dyn Owner>>) -> Result<Self> {
@@ -131,6 +140,10 @@ impl Gl {
         };
         let gl = Self(Rc::new(Context { platform, functions, caps, identity, owner }));
         gl.check()?;
+        _ = OWNED.try_with(|owned| {
+            owned.borrow_mut().retain(|known| known.strong_count() > 0);
+            owned.borrow_mut().extend(gl.0.owner.as_ref().map(|_| Rc::downgrade(&gl.0)));
+        });
         Ok(gl)
     }
 

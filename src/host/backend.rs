@@ -88,6 +88,11 @@ impl Backend for HostBackend {
     }
 
     #[cfg(feature = "dynamic")]
+    fn reaches_host(&self) -> bool {
+        true
+    }
+
+    #[cfg(feature = "dynamic")]
     fn native(&self, memory: &Resident, level: u32) -> Result<u64> {
         Ok(memory.memory.raw + memory.shape.image().level_offset(level) as u64)
     }

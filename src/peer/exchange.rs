@@ -194,10 +194,12 @@ impl<P: Pod> Remote<P> {
             // The socket is looked at first, so that a receiver gets what was posted before the sender went.
             let connected = self.wire.listen()?;
             let attempt = if connected || !self.sends { attempt(&mut self.lock())? } else { Attempt::WaitForPeer };
-            match attempt.next(start, patience.or(Some(self.wire.timeout))) {
+            match attempt.next(start, patience.limit().or(Some(self.wire.timeout))) {
                 Next::Return(Some(got)) => return Ok(Some(got)),
                 _ if !connected => return Err(wire::gone()),
-                Next::Return(None) => return if patience.is_some() { Ok(None) } else { Err(self.wire.stalled()) },
+                Next::Return(None) => {
+                    return if patience.limit().is_some() { Ok(None) } else { Err(self.wire.stalled()) };
+                }
                 Next::Yield => std::thread::yield_now(),
                 Next::Sleep(nap) => self.wire.sleep(nap),
             }
@@ -256,7 +258,7 @@ impl<P: Pod + Send> Exchange<P> for Remote<P> {
                 let all = posted.try_fold(true, |all, place| Ok(all && place.has_reached(place.submitted())?))?;
                 Ok(if all { Attempt::Got(()) } else { Attempt::WaitForGpu })
             };
-            _ = self.wait(None, finished);
+            _ = self.wait(Patience::Forever, finished);
         }
         self.end(&wire::gone());
     }

@@ -9,8 +9,26 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::route::Route;
 use crate::route::external::Exporter;
 
-/// How long a call may wait, if not for ever.
-pub(crate) type Patience = Option<Duration>;
+/// How long a call may wait.
+#[derive(Clone, Copy, Debug)]
+pub enum Patience {
+    /// On the host, and for GL's end also on the GPU.
+    Forever,
+    /// On the host. GL's end is then given nothing that it would wait for on the GPU.
+    For(Duration),
+    /// As `Forever`, by a caller that comes back after this long.
+    #[cfg_attr(not(feature = "dynamic"), allow(dead_code))]
+    PartOfForever(Duration),
+}
+
+impl Patience {
+    pub(crate) fn limit(self) -> Option<Duration> {
+        match self {
+            Self::Forever => None,
+            Self::For(limit) | Self::PartOfForever(limit) => Some(limit),
+        }
+    }
+}
 
 /// Keeps the slots that neither end holds, and decides who gets which. A slot is given to an end only when that end's
 /// work on it cannot wait for ever.
@@ -70,7 +88,7 @@ pub(crate) enum Next<T> {
 }
 
 impl<T> Attempt<T> {
-    pub(crate) fn next(self, start: Instant, patience: Patience) -> Next<T> {
+    pub(crate) fn next(self, start: Instant, limit: Option<Duration>) -> Next<T> {
         /// A wait polls for this long before it sleeps: about one switch of the GPU there and back, which waking from
         /// a sleep would add to.
         const SPIN: Duration = Duration::from_micros(500);
@@ -80,7 +98,7 @@ impl<T> Attempt<T> {
             Self::WaitForPeer => Duration::from_secs(3600),
             Self::WaitForGpu => (waited / 8).min(Duration::from_millis(1)),
         };
-        match patience.map(|limit| limit.saturating_sub(waited)) {
+        match limit.map(|limit| limit.saturating_sub(waited)) {
             Some(Duration::ZERO) => Next::Return(None),
             _ if waited < SPIN => Next::Yield,
             left => Next::Sleep(left.map_or(nap, |left| left.min(nap))),

@@ -90,7 +90,7 @@ impl<P> Local<P> {
             if let Some(error) = &state.lost {
                 return Err(error.clone());
             }
-            match attempt(&mut state)?.next(start, patience) {
+            match attempt(&mut state)?.next(start, patience.limit()) {
                 Next::Return(got) => return Ok(got),
                 Next::Sleep(nap) => drop(self.changed.wait_timeout(state, nap)),
                 Next::Yield => {
@@ -104,7 +104,7 @@ impl<P> Local<P> {
     /// Whether GL's end may take a slot that the device has not finished with. That is what pipelines a Fifo, but a
     /// caller with a deadline must not stall on the GPU either.
     fn gl_leaves_waiting_to_the_gpu(&self, patience: Patience) -> bool {
-        self.route == Route::External && self.delivery == Delivery::Fifo && patience.is_none()
+        self.route == Route::External && self.delivery == Delivery::Fifo && !matches!(patience, Patience::For(_))
     }
 }
 

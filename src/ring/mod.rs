@@ -31,7 +31,7 @@
 //! # Ok::<(), glshare::Error>(())
 //! ```
 
-mod channel;
+pub(crate) mod channel;
 mod contents;
 mod device_end;
 mod end;

@@ -41,13 +41,13 @@ impl<S: Side, P> Receiver<S, P> {
     ///
     /// A `Fifo` on `External` returns a frame as soon as it is finished, and leaves waiting for its work to the GPU.
     pub fn advance(&mut self) -> Result<Frame<'_, S, P>> {
-        self.advance_within(None)?.ok_or_else(|| error!(Disconnected, "the ring has no frame"))
+        self.advance_within(Patience::Forever)?.ok_or_else(|| error!(Disconnected, "the ring has no frame"))
     }
 
     /// As [`advance`](Self::advance), but `None` if there is no new frame in time. GL gets only frames whose work has
     /// completed, so it does not wait on the GPU either.
     pub fn advance_timeout(&mut self, timeout: Duration) -> Result<Option<Frame<'_, S, P>>> {
-        self.advance_within(Some(timeout))
+        self.advance_within(Patience::For(timeout))
     }
 
     /// As [`advance_timeout`](Self::advance_timeout), without waiting.

@@ -47,12 +47,12 @@ impl<S: Side, P> Sender<S, P> {
     /// Waits for a slot to fill. It fails with [`Disconnected`](crate::ErrorKind::Disconnected) once the receiver is
     /// gone.
     pub fn acquire(&mut self) -> Result<Draft<'_, S, P>> {
-        self.acquire_within(None)?.ok_or_else(|| error!(Disconnected, "the ring has no slot"))
+        self.acquire_within(Patience::Forever)?.ok_or_else(|| error!(Disconnected, "the ring has no slot"))
     }
 
     /// As [`acquire`](Self::acquire), but `None` if no slot is free in time.
     pub fn acquire_timeout(&mut self, timeout: Duration) -> Result<Option<Draft<'_, S, P>>> {
-        self.acquire_within(Some(timeout))
+        self.acquire_within(Patience::For(timeout))
     }
 
     /// As [`acquire`](Self::acquire), but `None` if no slot is free now.

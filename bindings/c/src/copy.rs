@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use glshare::dynamic::{ElementType, Memory, Transfer};
+use glshare::dynamic::{ElementType, Home, Memory, Transfer};
 use glshare::{ImageDesc, Layout, Nv12, YuvMatrix};
 
 use crate::arguments::{Versioned, array, constant};
@@ -96,7 +96,7 @@ impl glshare_layout {
             (GLSHARE_ELEMENT_F32, ElementType::F32),
         ];
         let element = constant(self.element, "GLSHARE_ELEMENT_", elements)?;
-        Ok(Memory { start: self.memory.expose_provenance() as u64, bytes: self.bytes, element })
+        Ok(Memory { start: self.memory.expose_provenance() as u64, bytes: self.bytes, element, home: Home::Stream })
     }
 
     fn layout(&self, image: &ImageDesc, default_channels: usize) -> Result<Layout> {

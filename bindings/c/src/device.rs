@@ -96,7 +96,7 @@ impl Device {
     unsafe fn new(api: u32, native: *mut c_void) -> Result<Self> {
         constant(api, "GLSHARE_API_", [GLSHARE_API_CUDA, GLSHARE_API_OPENCL, GLSHARE_API_HOST].map(|api| (api, ())))?;
         // SAFETY: the header has the app destroy its handles before their context.
-        let gl = unsafe { crate::headless::current_gl() }?;
+        let gl = unsafe { Gl::current() }?;
         let (any, streams): (AnyDevice, _) = match api {
             // SAFETY: the caller's contract.
             GLSHARE_API_CUDA => (unsafe { cuda(&gl, native) }?.into(), Streams::Cuda),

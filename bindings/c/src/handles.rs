@@ -3,10 +3,12 @@
 //! The table is process-wide and is never dropped: what a program leaks is left alone, as drivers may be gone at exit.
 
 use std::any::Any;
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
+
+use glshare::dynamic::this_thread;
 
 use crate::status::{Failure, GLSHARE_ERROR_INVALID_HANDLE, GLSHARE_ERROR_WRONG_THREAD, Result, invalid};
 
@@ -38,15 +40,6 @@ static TABLE: RwLock<BTreeMap<usize, Arc<Entry>>> = RwLock::new(BTreeMap::new())
 fn fresh_number() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-/// `std::thread::current` would panic in a destructor that runs at exit.
-fn this_thread() -> usize {
-    thread_local!(static NUMBER: Cell<usize> = const { Cell::new(0) });
-    if NUMBER.get() == 0 {
-        NUMBER.set(fresh_number());
-    }
-    NUMBER.get()
 }
 
 /// Makes a handle that belongs to this thread.
@@ -137,12 +130,4 @@ pub(crate) fn destroy<T: Held>(handle: *mut T::Opaque) -> Result<()> {
     TABLE.write().unwrap_or_else(PoisonError::into_inner).remove(&claim.number);
     drop(value);
     Ok(())
-}
-
-/// The first answer from one of this thread's `T`s.
-pub(crate) fn find<T: Held, R>(mut ask: impl FnMut(&mut T) -> Option<R>) -> Option<R> {
-    let own = |(number, entry): (&usize, &Arc<Entry>)| (entry.thread == Some(this_thread())).then_some(*number);
-    let numbers: Vec<_> = TABLE.read().unwrap_or_else(PoisonError::into_inner).iter().filter_map(own).collect();
-    let mut handles = numbers.into_iter().map(|number| std::ptr::without_provenance_mut::<()>(number << PART_BITS));
-    handles.find_map(|handle| ask(Claim::new(handle, T::NAME).ok()?.whole()?))
 }

@@ -2,47 +2,19 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use glshare::Gl;
+use glshare::dynamic::AnyHeadless as Headless;
 
 use crate::arguments::Out;
 use crate::handles::{self, Held};
-use crate::status::{Result, call, glshare_status, invalid};
+use crate::status::{call, glshare_status, invalid};
 
 pub struct glshare_headless_opaque;
 /// A GL context that needs no display.
 pub type glshare_headless = *mut glshare_headless_opaque;
 
-struct Headless {
-    gl: Gl,
-    make_current: Box<dyn Fn() -> glshare::Result<()>>,
-}
-
 impl Held for Headless {
     type Opaque = glshare_headless_opaque;
     const NAME: &str = "glshare_headless";
-}
-
-impl Headless {
-    #[cfg(unix)]
-    fn new() -> Result<Self> {
-        let context = glshare::Headless::new()?;
-        Ok(Self { gl: context.gl().clone(), make_current: Box::new(move || context.make_current()) })
-    }
-
-    #[cfg(not(unix))]
-    fn new() -> Result<Self> {
-        Err(crate::status::Failure::new(crate::status::GLSHARE_ERROR_UNSUPPORTED, "a headless context needs EGL"))
-    }
-}
-
-/// The current context. If it is one of ours, the result keeps it alive.
-///
-/// # Safety
-/// As for `Gl::current`.
-pub(crate) unsafe fn current_gl() -> Result<Gl> {
-    let ours = handles::find(|Headless { gl, .. }| glshare::dynamic::is_current(gl).then(|| gl.clone()));
-    // SAFETY: the caller's contract.
-    Ok(ours.map_or_else(|| unsafe { Gl::current() }, Ok)?)
 }
 
 /// Makes a core-profile EGL context and makes it current: on an NVIDIA GPU, else another GPU, else in software.
@@ -55,7 +27,7 @@ pub unsafe extern "C" fn glshare_headless_create(headless: *mut glshare_headless
 /// Makes the context current again, after another one was.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_headless_make_current(headless: glshare_headless) -> glshare_status {
-    call(|| handles::with(headless, |headless: &mut Headless| Ok((headless.make_current)()?)))
+    call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.make_current()?)))
 }
 
 /// The address of a GL function, for a loader. EGL may give one for a name that it does not know.
@@ -71,7 +43,7 @@ pub unsafe extern "C" fn glshare_headless_proc_address(
         }
         // SAFETY: the caller's contract.
         let (name, address) = unsafe { (CStr::from_ptr(name).to_string_lossy(), Out::new(address, "address")?) };
-        handles::with(headless, |headless: &mut Headless| address.set(headless.gl.proc_address(&name).cast_mut()))
+        handles::with(headless, |headless: &mut Headless| address.set(headless.gl().proc_address(&name).cast_mut()))
     })
 }
 

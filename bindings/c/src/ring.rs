@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use glshare::Device as _;
-use glshare::dynamic::{Holding, Kind, Lent, Part, Receiving, Sending};
+use glshare::dynamic::{Holding, Kind, Lent, Part, Patience, Receiving, Sending};
 use glshare::ring::{Contents, Delivery};
 
 use crate::arguments::{Out, Versioned, constant};
@@ -109,8 +109,8 @@ unsafe fn contents(first: *const glshare_desc, count: u32) -> Result<Contents> {
     })
 }
 
-fn patience(nanoseconds: i64) -> Option<Duration> {
-    nanoseconds.try_into().ok().map(Duration::from_nanos)
+fn patience(nanoseconds: i64) -> Patience {
+    nanoseconds.try_into().map_or(Patience::Forever, |limit| Patience::For(Duration::from_nanos(limit)))
 }
 
 fn sendable<T: Send>(end: T) -> Box<T> {

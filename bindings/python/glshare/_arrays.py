@@ -1,0 +1,223 @@
+"""Finds the memory of other libraries' arrays, and fits it to an image."""
+
+import math
+import sys
+from typing import Any, Literal, NamedTuple
+
+from . import _glshare, _streams
+from ._formats import Image, dlpack_type_name, typestr_name
+from ._streams import LEGACY, Place
+
+Layout = Literal["hwc", "chw"]
+
+_ITEM_SIZES = {"uint8": 1, "uint16": 2, "float16": 2, "float32": 4}
+_BUFFER_FORMATS = {"B": "uint8", "H": "uint16", "e": "float16", "f": "float32", "d": "float64"}
+# DLPack's device types.
+CPU, CUDA = 1, 2
+_CUDA_HOST, _CUDA_MANAGED = 3, 13
+_NO_ORDERING = -1
+
+
+class Array(NamedTuple):
+    # The first item, or a cl_mem.
+    address: int
+    shape: list[int]
+    # In bytes. None if it is dense, or for DLPack in items.
+    strides: list[int] | None
+    dtype: str
+    writable: bool
+    # "stream": the device's, and good until its stream has passed the copy. "call": the device's, for as long as
+    # `keep` is held. "host": the host's, for as long.
+    home: str
+    stream: int
+    keep: object
+    strides_in_items: bool = False
+    # For a cl_mem: where the first item is, and the size of the whole.
+    within: tuple[int, int] | None = None
+
+
+class Copy(NamedTuple):
+    """What the extension takes. The offset and the strides (texel, row, layer, channel) count items."""
+
+    to_image: bool
+    start: int
+    nbytes: int
+    offset: int
+    dtype: str
+    home: str
+    channels: int
+    strides: list[int]
+    flip: bool
+    value_range: tuple[float, float] | None
+    keep: object
+
+
+def _is_instance(array: object, module: str, name: str) -> bool:
+    """Asks without importing: if the module is not loaded, nothing is of its type."""
+    return isinstance(array, getattr(sys.modules.get(module), name, ()))
+
+
+def find(array: Any, place: Place, image: Image, stream: int | None, *, writes: bool) -> Array:
+    """The array's memory, ordered for use on `stream`, or without one on the stream that made it."""
+    if _is_instance(array, "pyopencl.array", "Array") or _is_instance(array, "pyopencl", "Buffer"):
+        return _of_pyopencl(array, place, image, stream)
+    if _is_instance(array, "torch", "Tensor") and array.requires_grad and not writes:
+        array = array.detach()
+    elsewhere = stream if stream is not None else _streams.handle(place, None)
+    # NumPy's DLPack refuses some arrays that its buffers can describe.
+    if hasattr(array, "__dlpack__") and not _is_instance(array, "numpy", "ndarray"):
+        kind, ordinal = array.__dlpack_device__()
+        if kind in (CPU, _CUDA_HOST):
+            return _of_dlpack(array, "host", elsewhere, {})
+        if kind not in (CUDA, _CUDA_MANAGED):
+            raise TypeError(f"the array is on DLPack's device type {int(kind)}, not on the CPU or a CUDA GPU")
+        _check_cuda(place, ordinal)
+        return _of_cuda_dlpack(array, place, stream)
+    if hasattr(array, "__cuda_array_interface__"):
+        _check_cuda(place, place.native)
+        return _of_cuda_interface(array, stream)
+    return _of_buffer(array, elsewhere)
+
+
+def _check_cuda(place: Place, ordinal: int) -> None:
+    if place.api != "cuda":
+        raise ValueError(f"the array is on a CUDA GPU, and the device is {place.api}: use glshare.Cuda")
+    if ordinal != place.native:
+        raise ValueError(f"the array is on GPU {ordinal}, and the device is GPU {place.native}")
+
+
+def _of_cuda_dlpack(array: Any, place: Place, stream: int | None) -> Array:
+    own = None
+    if _is_instance(array, "torch", "Tensor"):
+        own = _streams.of_torch(place.native).cuda_stream or LEGACY
+    elif _is_instance(array, "cupy", "ndarray"):
+        own = _streams.of_cupy(place.native).ptr or LEGACY
+    # These two reuse memory in the order of their streams, so on those the array may be dropped at once.
+    if own is not None and stream in (None, own):
+        return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
+    return _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
+
+
+def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) -> Array:
+    try:
+        capsule = array.__dlpack__(max_version=(1, 0), **arguments)
+    except TypeError:
+        capsule = array.__dlpack__(**arguments)
+    address, shape, strides, dtype, _, writable = _glshare.describe_capsule(capsule)
+    return Array(address, shape, strides, dlpack_type_name(dtype), writable, home, stream, capsule, True)
+
+
+def _of_cuda_interface(array: Any, stream: int | None) -> Array:
+    interface = array.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise TypeError("a masked array cannot be copied")
+    own = interface.get("stream")
+    if own is not None and stream not in (None, own):
+        raise ValueError("the array is on another stream, and has no DLPack to order the two with: use its stream")
+    (address, read_only), strides = interface["data"], interface.get("strides")
+    shape, dtype = list(interface["shape"]), typestr_name(interface["typestr"])
+    return Array(address, shape, strides and list(strides), dtype, not read_only, "call", stream or own or LEGACY, array)
+
+
+def _of_buffer(array: Any, stream: int) -> Array:
+    try:
+        view = memoryview(array)
+    except TypeError:
+        expected = "DLPack, __cuda_array_interface__ or the buffer protocol"
+        raise TypeError(f"expected an array with {expected}, not {type(array).__name__}") from None
+    if view.suboffsets:
+        raise TypeError("an array of pointers to rows cannot be copied")
+    code = view.format.lstrip("@=" + ("<" if sys.byteorder == "little" else ">!"))
+    dtype = _BUFFER_FORMATS.get(code) or str(getattr(array, "dtype", f"the buffer format {view.format!r}"))
+    address, shape, strides = _glshare.address_of(view), list(view.shape or ()), list(view.strides or ())
+    return Array(address, shape, strides, dtype, not view.readonly, "host", stream, view)
+
+
+def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> Array:
+    if place.api != "opencl":
+        raise ValueError(f"the array is OpenCL's, and the device is {place.api}: use glshare.OpenCl")
+    # OpenCL keeps a buffer for the work that is queued on it.
+    if not hasattr(array, "shape"):
+        within = (0, array.size)
+        shape = [*image.shape, image.channels]
+        if array.size != math.prod(shape) * _ITEM_SIZES.get(image.dtype, 0):
+            raise ValueError(
+                f"a bare buffer must hold {tuple(shape)} of {image.dtype}, and this has {array.size} bytes: "
+                "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
+            )
+        return Array(array.int_ptr, shape, None, image.dtype, True, "stream", stream or place.native, array, False, within)
+    data = array.base_data
+    if not _is_instance(data, "pyopencl", "MemoryObjectHolder"):
+        raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
+    own = place.native if array.queue is None else array.queue.int_ptr
+    home = "stream"
+    if stream not in (None, own):
+        # OpenCL orders nothing between two queues.
+        home = "call"
+        if array.queue is not None:
+            array.queue.finish()
+        array.finish()
+    shape, strides, within = list(array.shape), list(array.strides), (array.offset, data.size)
+    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, False, within)
+
+
+def _channel_axis(shape: list[int], image: Image, layout: Layout | None) -> int | None:
+    """Which axis has the channels: the first, the last, or none."""
+    size, most = list(image.shape), image.channels
+    if layout not in (None, "hwc", "chw"):
+        raise ValueError(f'the layout is {layout!r}, and must be "hwc", "chw" or None')
+    if shape == size:
+        return None
+    last = layout != "chw" and shape[:-1] == size and 1 <= shape[-1] <= most
+    first = layout != "hwc" and shape[1:] == size and 1 <= shape[0] <= most
+    if first and last and shape[0] > 1:
+        raise ValueError(f'a shape of {tuple(shape)} fits both ways: pass layout="hwc" or layout="chw"')
+    if first or last:
+        return -1 if last else 0
+    sides = ", ".join(map(str, size))
+    forms = [form for name, form in (("hwc", f"({sides}, C)"), ("chw", f"(C, {sides})")) if layout in (None, name)]
+    raise ValueError(
+        f"expected a shape of ({sides}) or {' or '.join(forms)} with C from 1 to {most}, "
+        f"for a {image.width}x{image.height} {image.format} texture, not {tuple(shape)}"
+    )
+
+
+def fit(
+    array: Array,
+    image: Image,
+    *,
+    to_image: bool,
+    layout: Layout | None,
+    flip: bool,
+    value_range: tuple[float, float] | None,
+) -> Copy:
+    item = _ITEM_SIZES.get(array.dtype)
+    if item is None:
+        raise TypeError(f"expected an array of uint8, uint16, float16 or float32, not of {array.dtype}")
+    if not (to_image or array.writable):
+        raise ValueError("`out` is read-only")
+    shape = array.shape
+    axis = _channel_axis(shape, image, layout)
+
+    if not array.strides:
+        strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
+    elif array.strides_in_items:
+        strides = list(array.strides)
+    elif any(stride % item and length > 1 for stride, length in zip(array.strides, shape, strict=True)):
+        raise ValueError(f"the strides {tuple(array.strides)} are not whole items of {array.dtype}")
+    else:
+        strides = [stride // item for stride in array.strides]
+
+    if array.within is None:
+        reaches = [stride * (length - 1) for stride, length in zip(strides, shape, strict=True)]
+        offset = -sum(reach for reach in reaches if reach < 0)
+        start, nbytes = array.address - offset * item, (sum(map(abs, reaches)) + 1) * item
+    elif array.within[0] % item:
+        raise ValueError(f"the offset {array.within[0]} is not aligned for {array.dtype}")
+    else:
+        start, offset, nbytes = array.address, array.within[0] // item, array.within[1]
+
+    channels, channel = (1, 0) if axis is None else (shape[axis], strides.pop(axis))
+    strides = [strides[-1], strides[-2], strides[-3] if len(strides) > 2 else 0, channel]
+    value_range = None if value_range is None else (value_range[0], value_range[1])
+    return Copy(to_image, start, nbytes, offset, array.dtype, array.home, channels, strides, flip, value_range, array)

@@ -1,0 +1,178 @@
+"""The ends of a ring: textures that one side fills while the other uses earlier ones."""
+
+import contextlib
+import datetime
+import threading
+from collections.abc import Iterator
+from typing import Any, Self, TypeVar
+
+from . import _arrays, _glshare
+from ._arrays import Layout
+from ._formats import Image, image_of
+from ._names import gl_name_of, sides
+from ._streams import Place
+
+_Out = TypeVar("_Out")
+# Seconds. Anything longer is for ever, and would not fit in a timedelta.
+_LONGEST_TIMEOUT = 1e9
+
+
+class _End:
+    def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
+        self._end, self._place, self._format, self._stream = end, place, texture_format, stream
+        self._payload: Any = None
+        # What it depends on comes last, so that it is collected last.
+        self._keep = keep
+
+    @property
+    def route(self) -> str:
+        """How frames travel. Only on "external" are they not copied."""
+        return self._end.route
+
+    def close(self) -> None:
+        """Tells the other end. A receiver still gets the frames that were sent, and then `Disconnected`."""
+        self._end.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take(self, timeout: float | None) -> bool:
+        if timeout is not None and not timeout >= 0:
+            raise ValueError(f"the timeout is {timeout}, and must be None or 0 or more seconds")
+        taken = self._end.take(None if timeout is None else datetime.timedelta(seconds=min(timeout, _LONGEST_TIMEOUT)))
+        if taken is not None:
+            (self._payload,) = taken
+        return taken is not None
+
+    def _image(self) -> Image:
+        return image_of(self._end.texture()[0])
+
+    def _gl_name(self) -> int:
+        return self._end.texture()[1] or 0
+
+    def _copy(
+        self, array: Any, to_image: bool, layout: Layout | None, flip: bool, value_range: tuple[float, float] | None
+    ) -> None:
+        image = self._image()
+        found = _arrays.find(array, self._place, image, self._stream, writes=not to_image)
+        self._end.copy(_arrays.fit(found, image, to_image=to_image, layout=layout, flip=flip, value_range=value_range))
+
+
+class _GlEnd(_End):
+    def resize(self, size: tuple[int, int]) -> None:
+        """Gives later frames this width and height. Those in flight keep theirs."""
+        self._end.resize(("2d", self._format, sides(size, "2d")))
+
+
+class _Sender(_End):
+    @contextlib.contextmanager
+    def _draft(self, payload: object, timeout: float | None) -> Iterator[None]:
+        if not self._take(timeout):
+            raise TimeoutError(f"the ring had no free slot within {timeout} s")
+        finished = False
+        try:
+            yield
+            finished = True
+        finally:
+            self._end.end_draft(finished, payload)
+
+
+class _Receiver(_End):
+    def advance(self, timeout: float | None = None) -> bool:
+        """Waits for a new frame, and lets go of the last. If none comes in time, it gives False and the last stays.
+
+        It raises `Disconnected` once the sender is closed and no frame is left. With a timeout, GL gets only frames
+        whose work has completed; without one a FIFO is faster, as it leaves that wait to the GPU.
+        """
+        return self._take(timeout)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Advances to each frame in turn, and gives its payload, until the sender is closed."""
+        while True:
+            try:
+                self._take(None)
+            except _glshare.Disconnected:
+                return
+            yield self._payload
+
+    @property
+    def payload(self) -> Any:
+        """What the frame was sent with. None before the first."""
+        return self._payload
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The frame's width and height."""
+        return self._image().shape[::-1]
+
+
+class DeviceSender(_Sender):
+    """Sends arrays to GL. It needs no GL context, and any thread can use it."""
+
+    def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
+        super().__init__(end, place, texture_format, stream, keep)
+        self._turn = threading.Lock()
+
+    def write(
+        self,
+        array: Any,
+        payload: object = None,
+        *,
+        layout: Layout | None = None,
+        flip: bool = False,
+        value_range: tuple[float, float] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Waits for a free slot, and sends the array, as `Texture.write` takes it, with any object.
+
+        It raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. If the ring
+        has been resized, ValueError says what size is expected now.
+        """
+        with self._turn, self._draft(payload, timeout):
+            self._copy(array, True, layout, flip, value_range)
+
+
+class GlReceiver(_Receiver, _GlEnd):
+    """Holds one frame at a time for GL to draw. It stays on GL's thread."""
+
+    @property
+    def gl_name(self) -> int:
+        """The frame's texture. It differs from frame to frame."""
+        return self._gl_name()
+
+    def copy_to(self, texture: Any) -> None:
+        """Has GL copy the frame into a texture of your own, of the same size and format, which keeps its name."""
+        self._end.copy_to_gl(gl_name_of(texture))
+
+
+class GlSender(_Sender, _GlEnd):
+    """Sends what GL renders to the device. It stays on GL's thread."""
+
+    @contextlib.contextmanager
+    def draw(self, payload: object = None, *, timeout: float | None = None) -> Iterator[int]:
+        """Waits for a free slot, and gives its texture's name to render all of. The end of the block sends it.
+
+        It raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. A frame
+        whose block raises is never seen.
+        """
+        with self._draft(payload, timeout):
+            yield self._gl_name()
+
+
+class DeviceReceiver(_Receiver):
+    """Holds one of GL's frames at a time. It needs no GL context, and any thread can use it, one at a time."""
+
+    def read(
+        self,
+        out: _Out,
+        *,
+        layout: Layout | None = None,
+        flip: bool = False,
+        value_range: tuple[float, float] | None = None,
+    ) -> _Out:
+        """Converts the frame into `out`, as `Texture.read` does, and returns that."""
+        self._copy(out, False, layout, flip, value_range)
+        return out

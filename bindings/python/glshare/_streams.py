@@ -1,0 +1,63 @@
+"""Which CUDA stream or OpenCL queue work goes on."""
+
+import operator
+import sys
+from typing import Any, NamedTuple
+
+# CUDA's legacy default stream. DLPack and the array interface call it 1, and PyTorch and CuPy 0.
+LEGACY = 1
+
+
+class Place(NamedTuple):
+    """A device, as far as arrays and streams need to know it."""
+
+    api: str
+    # CUDA's number for the GPU, or OpenCL's queue.
+    native: int
+
+
+def handle(place: Place, stream: Any) -> int:
+    """The driver's handle for what the user has passed as a stream."""
+    if place.api == "host":
+        return 0
+    if place.api == "opencl":
+        return place.native if stream is None else queue_handle(stream)
+    if hasattr(stream, "__cuda_stream__"):
+        # It was an attribute in the protocol's first draft.
+        found = stream.__cuda_stream__
+        stream = (found() if callable(found) else found)[1]
+    elif not isinstance(stream, int | None):
+        stream = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    try:
+        number = 0 if stream is None else operator.index(stream)
+    except TypeError:
+        raise TypeError(f"expected a CUDA stream or its handle, not {type(stream).__name__}") from None
+    # The driver would follow any number as a pointer, and none of these can be one.
+    if number < 0 or 2 < number < 4096:
+        raise ValueError(f"{number} is no CUDA stream")
+    return number or LEGACY
+
+
+def queue_handle(queue: Any) -> int:
+    pyopencl = sys.modules.get("pyopencl")
+    if pyopencl is None or not isinstance(queue, pyopencl.CommandQueue):
+        raise TypeError(f"expected a pyopencl.CommandQueue, not {type(queue).__name__}")
+    return int(queue.int_ptr)
+
+
+def of_torch(ordinal: int) -> Any:
+    return sys.modules["torch"].cuda.current_stream(ordinal)
+
+
+def of_cupy(ordinal: int) -> Any:
+    return sys.modules["cupy"].cuda.get_current_stream(ordinal)
+
+
+def current(place: Place) -> Any:
+    """The stream that PyTorch or CuPy is working on, for a call that has no array to ask. None is the default."""
+    if place.api != "cuda":
+        return None
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized() and (stream := of_torch(place.native)).cuda_stream:
+        return stream
+    return of_cupy(place.native) if sys.modules.get("cupy") is not None else None

@@ -1,0 +1,30 @@
+//! A GL context with no window.
+
+use pyo3::prelude::*;
+
+use crate::guarded::{Freed, Guarded, call};
+
+impl Freed for glshare::dynamic::AnyHeadless {}
+
+#[pyclass(frozen, module = "glshare._glshare")]
+pub(crate) struct Headless(Guarded<glshare::dynamic::AnyHeadless>);
+
+#[pymethods]
+impl Headless {
+    #[new]
+    fn new(py: Python<'_>) -> PyResult<Self> {
+        call(py, || Ok(Self(Guarded::new(glshare::dynamic::AnyHeadless::new()?))))
+    }
+
+    fn make_current(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.with(py, |context| Ok(context.make_current()?))
+    }
+
+    fn renderer(&self) -> PyResult<String> {
+        Ok(self.0.ask(|context| Ok(context.gl().renderer().to_owned()))?)
+    }
+
+    fn proc_address(&self, name: &str) -> PyResult<usize> {
+        Ok(self.0.ask(|context| Ok(context.gl().proc_address(name).expose_provenance()))?)
+    }
+}

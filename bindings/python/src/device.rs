@@ -1,0 +1,133 @@
+//! Devices, and what they make.
+
+use std::sync::Arc;
+
+use glshare::dynamic::{self, AnyDevice, Kind};
+use glshare::opencl3::command_queue::CommandQueue;
+use glshare::ring::{Contents, Delivery};
+use glshare::{Cuda, Device as _, Format, Gl, Host, ImageDesc, Route, Routing, Target};
+use pyo3::prelude::*;
+
+use crate::errors::{Result, named};
+use crate::guarded::{Freed, Guarded, call};
+use crate::object::Object;
+use crate::ring::End;
+
+/// A target, a format, and a width, height and depth.
+pub(crate) type Desc = (String, String, [u32; 3]);
+
+const TARGETS: [(&str, Target); 7] = [
+    ("2d", Target::Texture2D),
+    ("rectangle", Target::Rectangle),
+    ("3d", Target::Texture3D),
+    ("2d_array", Target::Texture2DArray),
+    ("cube_map", Target::CubeMap),
+    ("renderbuffer", Target::Renderbuffer),
+    ("2d_multisample", Target::Texture2DMultisample),
+];
+
+/// GL's name for it, in lower case.
+fn format_name(format: Format) -> String {
+    format!("{format:?}").to_lowercase().replace("alpha", "_alpha")
+}
+
+pub(crate) fn parse((target, format, size): &Desc) -> Result<ImageDesc> {
+    let formats = Format::ALL.iter().map(|&format| (format_name(format), format));
+    Ok(ImageDesc::new(named("the target", target, TARGETS)?, *size, named("the format", format, formats)?))
+}
+
+pub(crate) fn describe(desc: ImageDesc) -> Desc {
+    let target = TARGETS.iter().find(|(_, known)| *known == desc.target).map_or("", |(name, _)| name);
+    (target.to_owned(), format_name(desc.format), desc.level_size(0))
+}
+
+impl Freed for AnyDevice {}
+
+#[pyclass(frozen, module = "glshare._glshare")]
+pub(crate) struct Device {
+    any: Guarded<AnyDevice>,
+    /// OpenCL's, which the package's objects keep by keeping this.
+    _queue: Option<Arc<CommandQueue>>,
+    #[pyo3(get)]
+    name: String,
+    #[pyo3(get)]
+    renderer: String,
+    /// CUDA's number for the GPU, or OpenCL's `cl_command_queue`.
+    #[pyo3(get)]
+    native: usize,
+}
+
+#[pymethods]
+impl Device {
+    #[new]
+    fn new(py: Python<'_>, api: &str, native: Option<usize>, route: &str) -> PyResult<Self> {
+        let open = [("auto".to_owned(), Routing::Auto), ("zero_copy".to_owned(), Routing::ZeroCopy)];
+        let forced = Route::ALL.iter().map(|&route| (route.to_string(), Routing::Only(route)));
+        let routing = named("the route", route, open.into_iter().chain(forced))?;
+        call(py, || {
+            // SAFETY: Python cannot promise anything, so the package's manual asks for this: the context is not
+            // destroyed while an object is mapped or in use.
+            let gl = unsafe { Gl::current() }?;
+            let (any, native, _queue): (AnyDevice, _, _) = match api {
+                "cuda" => {
+                    let cuda = native.map_or_else(|| Cuda::new(&gl), |ordinal| Cuda::on_gpu(&gl, ordinal))?;
+                    (cuda.clone().into(), cuda.context().ordinal(), None)
+                }
+                "opencl" => {
+                    // SAFETY: the package has taken the handle from a live pyopencl queue.
+                    let (opencl, queue) = unsafe { dynamic::opencl_with_queue(&gl, native.unwrap_or(0)) }?;
+                    (opencl.into(), queue.get().expose_provenance(), Some(queue))
+                }
+                _ => (Host::new(&gl)?.into(), 0, None),
+            };
+            let (name, renderer) = (any.name().to_owned(), gl.renderer().to_owned());
+            Ok(Self { any: Guarded::new(any.with_routing(routing)), _queue, name, renderer, native })
+        })
+    }
+
+    fn create_texture(&self, py: Python<'_>, desc: Desc) -> PyResult<Object> {
+        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::create(any, Kind::Texture(parse(&desc)?))?)))
+    }
+
+    fn register_texture(&self, py: Python<'_>, name: u32, target: &str) -> PyResult<Object> {
+        let target = named("the target", target, TARGETS)?;
+        // SAFETY: the manual asks for the contract, and all of it but same-sized new storage is checked at each use.
+        let register = |any: &AnyDevice| unsafe { dynamic::Object::register_texture(any, name, target, None) };
+        self.any.with(py, |any| Ok(Object::new(any, register(any)?)))
+    }
+
+    fn create_buffer(&self, py: Python<'_>, bytes: usize) -> PyResult<Object> {
+        let make = |any: &AnyDevice| dynamic::Object::create(any, Kind::Buffer(bytes));
+        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::lasting(any, true, make)?)))
+    }
+
+    fn register_buffer(&self, py: Python<'_>, name: u32) -> PyResult<Object> {
+        // SAFETY: as for a texture.
+        let make = |any: &AnyDevice| unsafe { dynamic::Object::register_buffer(any, name, None) };
+        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::lasting(any, false, make)?)))
+    }
+
+    /// The sender and the receiver. The caller keeps the stream alive for as long as they are.
+    fn ring(
+        &self,
+        py: Python<'_>,
+        desc: Desc,
+        depth: usize,
+        latest: bool,
+        to_gl: bool,
+        stream: usize,
+    ) -> PyResult<(End, End)> {
+        let delivery = if latest { Delivery::Latest } else { Delivery::Fifo };
+        self.any.with(py, |any| {
+            // SAFETY: the caller's contract.
+            let (contents, stream) = (Contents::new().texture(parse(&desc)?), unsafe { any.stream(stream) });
+            Ok(if to_gl {
+                let (sender, receiver) = any.ring_to_gl(&contents, delivery, depth, &stream)?;
+                (End::device_sender(sender), End::receiver(receiver))
+            } else {
+                let (sender, receiver) = any.ring_from_gl(&contents, delivery, depth, &stream)?;
+                (End::sender(sender), End::device_receiver(receiver))
+            })
+        })
+    }
+}

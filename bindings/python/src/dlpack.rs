@@ -1,0 +1,161 @@
+//! DLPack's structures and capsules, in both directions.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+
+use pyo3::exceptions::PyBufferError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+const READ_ONLY: u64 = 1;
+const IS_COPIED: u64 = 2;
+
+/// The kind of number, its bits, and the lanes of a vector.
+#[derive(Clone, Copy, FromPyObject, IntoPyObject)]
+#[repr(C)]
+pub(crate) struct DataType(u8, u8, u16);
+
+impl DataType {
+    pub(crate) fn bytes(self) -> usize {
+        (usize::from(self.1) * usize::from(self.2)).div_ceil(8)
+    }
+}
+
+#[repr(C)]
+pub(crate) struct Tensor {
+    data: u64,
+    device: [i32; 2],
+    dimensions: i32,
+    dtype: DataType,
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+/// `DLManagedTensor`.
+#[repr(C)]
+pub(crate) struct Legacy {
+    tensor: Tensor,
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+}
+
+/// `DLManagedTensorVersioned`.
+#[repr(C)]
+pub(crate) struct Versioned {
+    version: [u32; 2],
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    flags: u64,
+    tensor: Tensor,
+}
+
+pub(crate) trait Managed: Sized {
+    /// That of a capsule that nobody has consumed.
+    const NAME: &CStr;
+
+    fn new(tensor: Tensor, writable: bool) -> Self;
+
+    /// What the capsule holds, if it is one of these.
+    ///
+    /// # Safety
+    /// The object must be alive, and the thread attached.
+    unsafe fn inside(capsule: *mut ffi::PyObject) -> Option<*mut Self> {
+        // SAFETY: the caller's contract. Neither call sets an exception, as the second follows the first.
+        unsafe {
+            (ffi::PyCapsule_IsValid(capsule, Self::NAME.as_ptr()) != 0)
+                .then(|| ffi::PyCapsule_GetPointer(capsule, Self::NAME.as_ptr()).cast())
+        }
+    }
+}
+
+impl Managed for Legacy {
+    const NAME: &CStr = c"dltensor";
+
+    fn new(tensor: Tensor, _: bool) -> Self {
+        Self { tensor, context: std::ptr::null_mut(), deleter: Some(delete) }
+    }
+}
+
+impl Managed for Versioned {
+    const NAME: &CStr = c"dltensor_versioned";
+
+    fn new(tensor: Tensor, writable: bool) -> Self {
+        let flags = if writable { 0 } else { READ_ONLY };
+        Self { version: [1, 0], context: std::ptr::null_mut(), deleter: Some(delete), flags, tensor }
+    }
+}
+
+/// Dense memory, and what keeps it.
+pub(crate) struct Lent {
+    pub(crate) data: u64,
+    pub(crate) shape: Vec<i64>,
+    pub(crate) dtype: DataType,
+    pub(crate) device: [i32; 2],
+    pub(crate) writable: bool,
+    /// It holds nothing of Python's, so a consumer may let go of it without the GIL.
+    pub(crate) owner: Arc<dyn Send + Sync>,
+}
+
+/// The consumer's pointer is to the first field.
+#[repr(C)]
+struct Export<M>(M, [Vec<i64>; 2], Arc<dyn Send + Sync>);
+
+/// # Safety
+/// `managed` must come from `into_capsule`, and not be used again.
+unsafe extern "C" fn delete<M>(managed: *mut M) {
+    // SAFETY: the caller's contract.
+    drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
+}
+
+/// A consumer renames the capsule when it takes the tensor over.
+unsafe extern "C" fn delete_unless_consumed<M: Managed>(capsule: *mut ffi::PyObject) {
+    // SAFETY: Python calls this once, attached, for a capsule from `into_capsule`.
+    unsafe { M::inside(capsule).into_iter().for_each(|managed| delete(managed)) }
+}
+
+impl Lent {
+    pub(crate) fn into_capsule<M: Managed>(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        let Self { data, shape, dtype, device, writable, owner } = self;
+        let strides: Vec<i64> = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
+        let dimensions = shape.len() as i32;
+        let tensor = Tensor {
+            data,
+            device,
+            dimensions,
+            dtype,
+            shape: shape.as_ptr(),
+            strides: strides.as_ptr(),
+            byte_offset: 0,
+        };
+        let export = Box::into_raw(Box::new(Export(M::new(tensor, writable), [shape, strides], owner)));
+        // SAFETY: the name is static, and the export is freed by the capsule, by its consumer, or here.
+        unsafe {
+            let capsule = ffi::PyCapsule_New(export.cast(), M::NAME.as_ptr(), Some(delete_unless_consumed::<M>));
+            Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete(export.cast::<M>()))
+        }
+    }
+}
+
+/// The address, shape, strides in items if it has any, type, device, and whether writes reach the array.
+type Description = (u64, Vec<i64>, Option<Vec<i64>>, DataType, [i32; 2], bool);
+
+/// Describes a tensor without consuming it: the memory lasts for as long as the caller keeps the capsule.
+#[pyfunction]
+pub(crate) fn describe_capsule(capsule: &Bound<'_, PyAny>) -> PyResult<Description> {
+    // SAFETY: a capsule of either name holds that structure, whose lists have the tensor's number of dimensions. The
+    // version is at the start in every version.
+    unsafe {
+        let (tensor, flags) = match (Versioned::inside(capsule.as_ptr()), Legacy::inside(capsule.as_ptr())) {
+            (Some(managed), _) if (*managed).version[0] == 1 => (&(*managed).tensor, (*managed).flags),
+            (_, Some(managed)) => (&(*managed).tensor, 0),
+            _ => return Err(PyBufferError::new_err("__dlpack__ gave no unused capsule of DLPack 0 or 1")),
+        };
+        let list = |start: *const i64| {
+            let len = usize::try_from(tensor.dimensions).ok().filter(|_| !start.is_null())?;
+            Some(std::slice::from_raw_parts(start, len).to_vec())
+        };
+        let (address, shape) = (tensor.data.wrapping_add(tensor.byte_offset), list(tensor.shape).unwrap_or_default());
+        Ok((address, shape, list(tensor.strides), tensor.dtype, tensor.device, flags & (READ_ONLY | IS_COPIED) == 0))
+    }
+}

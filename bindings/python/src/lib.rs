@@ -1,0 +1,33 @@
+//! The extension module: primitives on raw addresses. The package's Python files are the API, and know about arrays.
+
+mod context;
+mod device;
+mod dlpack;
+mod errors;
+mod guarded;
+mod logging;
+mod object;
+mod ring;
+mod transfer;
+
+#[pyo3::pymodule]
+mod _glshare {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        context::Headless,
+        device::Device,
+        dlpack::describe_capsule,
+        errors::{Disconnected, Error},
+        object::Object,
+        ring::End,
+        transfer::address_of,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::logging::start();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}
