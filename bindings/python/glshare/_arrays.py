@@ -116,7 +116,9 @@ def _of_cuda_interface(array: Any, stream: int | None) -> Array:
         raise ValueError("the array is on another stream, and has no DLPack to order the two with: use its stream")
     (address, read_only), strides = interface["data"], interface.get("strides")
     shape, dtype = list(interface["shape"]), typestr_name(interface["typestr"])
-    return Array(address, shape, strides and list(strides), dtype, not read_only, "call", stream or own or LEGACY, array)
+    return Array(
+        address, shape, strides and list(strides), dtype, not read_only, "call", stream or own or LEGACY, array
+    )
 
 
 def _of_buffer(array: Any, stream: int) -> Array:
@@ -145,7 +147,9 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
                 f"a bare buffer must hold {tuple(shape)} of {image.dtype}, and this has {array.size} bytes: "
                 "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
             )
-        return Array(array.int_ptr, shape, None, image.dtype, True, "stream", stream or place.native, array, False, within)
+        return Array(
+            array.int_ptr, shape, None, image.dtype, True, "stream", stream or place.native, array, False, within
+        )
     data = array.base_data
     if not _is_instance(data, "pyopencl", "MemoryObjectHolder"):
         raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")

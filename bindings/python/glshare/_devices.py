@@ -112,7 +112,7 @@ class Device:
 
 
 class Cuda(Device):
-    """CUDA, in the primary context that PyTorch and CuPy use: of GPU `index`, or by default of the GPU that GL runs on."""
+    """CUDA, in the primary context that PyTorch and CuPy use: of GPU `index`, or by default of GL's GPU."""
 
     def __init__(self, index: int | None = None, *, route: Route = "auto") -> None:
         if index is not None and index < 0:

@@ -62,7 +62,9 @@ class View:
             raise BufferError("a view is lent where it is, and never copied")
         if device[0] == CUDA and (stream or LEGACY) not in (self._stream, -1):
             shared.stray()
-        return shared.export(list(self._shape), self._dtype, list(device), max_version is not None and max_version[0] > 0)
+        return shared.export(
+            list(self._shape), self._dtype, list(device), max_version is not None and max_version[0] > 0
+        )
 
 
 class _Shared:
@@ -149,7 +151,9 @@ class Buffer(_Shared):
         return self._map(mode, stream, tuple(lengths), kind)
 
     def __repr__(self) -> str:
-        return "<closed Buffer>" if self._object is None else f"<Buffer {self.gl_name}, {self.nbytes} bytes, {self.route}>"
+        return (
+            "<closed Buffer>" if self._object is None else f"<Buffer {self.gl_name}, {self.nbytes} bytes, {self.route}>"
+        )
 
 
 class Texture(_Shared):
@@ -232,4 +236,8 @@ class Texture(_Shared):
 
     def __repr__(self) -> str:
         size = "x".join(map(str, self.size))
-        return "<closed Texture>" if self._object is None else f"<Texture {self.gl_name}, {size} {self.format}, {self.route}>"
+        return (
+            "<closed Texture>"
+            if self._object is None
+            else f"<Texture {self.gl_name}, {size} {self.format}, {self.route}>"
+        )
