@@ -1,5 +1,7 @@
 """Finds the memory of other libraries' arrays, and fits it to an image."""
 
+import contextlib
+import ctypes
 import math
 import sys
 from typing import Any, Literal, NamedTuple
@@ -22,7 +24,7 @@ class Array(NamedTuple):
     # The first item, or a cl_mem.
     address: int
     shape: list[int]
-    # In bytes. None if it is dense, or for DLPack in items.
+    # In bytes. None if it is dense.
     strides: list[int] | None
     dtype: str
     writable: bool
@@ -31,7 +33,6 @@ class Array(NamedTuple):
     home: str
     stream: int
     keep: object
-    strides_in_items: bool = False
     # For a cl_mem: where the first item is, and the size of the whole.
     within: tuple[int, int] | None = None
 
@@ -63,12 +64,11 @@ def find(array: Any, place: Place, image: Image, stream: int | None, *, writes: 
         return _of_pyopencl(array, place, image, stream)
     if _is_instance(array, "torch", "Tensor") and array.requires_grad and not writes:
         array = array.detach()
-    elsewhere = stream if stream is not None else _streams.handle(place, None)
     # NumPy's DLPack refuses some arrays that its buffers can describe.
     if hasattr(array, "__dlpack__") and not _is_instance(array, "numpy", "ndarray"):
         kind, ordinal = array.__dlpack_device__()
         if kind in (CPU, _CUDA_HOST):
-            return _of_dlpack(array, "host", elsewhere, {})
+            return _of_dlpack(array, "host", _for_host_memory(place, stream), {})
         if kind not in (CUDA, _CUDA_MANAGED):
             raise TypeError(f"the array is on DLPack's device type {int(kind)}, not on the CPU or a CUDA GPU")
         _check_cuda(place, ordinal)
@@ -76,7 +76,12 @@ def find(array: Any, place: Place, image: Image, stream: int | None, *, writes: 
     if hasattr(array, "__cuda_array_interface__"):
         _check_cuda(place, place.native)
         return _of_cuda_interface(array, stream)
-    return _of_buffer(array, elsewhere)
+    return _of_buffer(array, _for_host_memory(place, stream))
+
+
+def _for_host_memory(place: Place, stream: int | None) -> int:
+    """The current stream may still be filling page-locked memory."""
+    return _streams.handle(place, _streams.current(place)) if stream is None else stream
 
 
 def _check_cuda(place: Place, ordinal: int) -> None:
@@ -87,15 +92,19 @@ def _check_cuda(place: Place, ordinal: int) -> None:
 
 
 def _of_cuda_dlpack(array: Any, place: Place, stream: int | None) -> Array:
-    own = None
+    # These two export only from the current GPU, or order the export after its stream.
+    own, on_its_gpu = None, contextlib.nullcontext()
     if _is_instance(array, "torch", "Tensor"):
         own = _streams.of_torch(place.native).cuda_stream or LEGACY
+        on_its_gpu = sys.modules["torch"].cuda.device(place.native)
     elif _is_instance(array, "cupy", "ndarray"):
         own = _streams.of_cupy(place.native).ptr or LEGACY
-    # These two reuse memory in the order of their streams, so on those the array may be dropped at once.
-    if own is not None and stream in (None, own):
-        return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
-    return _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
+        on_its_gpu = array.device
+    with on_its_gpu:
+        # They reuse memory in the order of their streams, so on those the array may be dropped at once.
+        if own is not None and stream in (None, own):
+            return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
+        return _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
 
 
 def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) -> Array:
@@ -104,7 +113,11 @@ def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) ->
     except TypeError:
         capsule = array.__dlpack__(**arguments)
     address, shape, strides, dtype, _, writable = _glshare.describe_capsule(capsule)
-    return Array(address, shape, strides, dlpack_type_name(dtype), writable, home, stream, capsule, True)
+    # CuPy divides a negative stride by the item size as an unsigned number. Wrapping round undoes that.
+    strides = strides and [ctypes.c_int64(stride * (dtype[1] // 8)).value for stride in strides]
+    # JAX's arrays are immutable, and its capsules are too old to say so.
+    writable = writable and not _is_instance(array, "jax", "Array")
+    return Array(address, shape, strides, dlpack_type_name(dtype), writable, home, stream, capsule)
 
 
 def _of_cuda_interface(array: Any, stream: int | None) -> Array:
@@ -138,7 +151,6 @@ def _of_buffer(array: Any, stream: int) -> Array:
 def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> Array:
     if place.api != "opencl":
         raise ValueError(f"the array is OpenCL's, and the device is {place.api}: use glshare.OpenCl")
-    # OpenCL keeps a buffer for the work that is queued on it.
     if not hasattr(array, "shape"):
         within = (0, array.size)
         shape = [*image.shape, image.channels]
@@ -147,22 +159,30 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
                 f"a bare buffer must hold {tuple(shape)} of {image.dtype}, and this has {array.size} bytes: "
                 "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
             )
-        return Array(
-            array.int_ptr, shape, None, image.dtype, True, "stream", stream or place.native, array, False, within
-        )
+        home = _home_of(array)
+        return Array(array.int_ptr, shape, None, image.dtype, True, home, stream or place.native, array, within)
     data = array.base_data
     if not _is_instance(data, "pyopencl", "MemoryObjectHolder"):
         raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
     own = place.native if array.queue is None else array.queue.int_ptr
-    home = "stream"
-    if stream not in (None, own):
+    home = _home_of(data)
+    if array.queue is None or stream not in (None, own):
         # OpenCL orders nothing between two queues.
         home = "call"
         if array.queue is not None:
             array.queue.finish()
         array.finish()
+    elif array.events:
+        # They may be another queue's.
+        sys.modules["pyopencl"].enqueue_barrier(array.queue, wait_for=array.events)
     shape, strides, within = list(array.shape), list(array.strides), (array.offset, data.size)
-    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, False, within)
+    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, within)
+
+
+def _home_of(buffer: Any) -> str:
+    """OpenCL keeps a buffer for the work that is queued on it, but not the host's array that it may lie in."""
+    cl = sys.modules["pyopencl"]
+    return "call" if buffer.get_info(cl.mem_info.FLAGS) & cl.mem_flags.USE_HOST_PTR else "stream"
 
 
 def _channel_axis(shape: list[int], image: Image, layout: Layout | None) -> int | None:
@@ -205,8 +225,6 @@ def fit(
 
     if not array.strides:
         strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
-    elif array.strides_in_items:
-        strides = list(array.strides)
     elif any(stride % item and length > 1 for stride, length in zip(array.strides, shape, strict=True)):
         raise ValueError(f"the strides {tuple(array.strides)} are not whole items of {array.dtype}")
     else:
@@ -223,5 +241,13 @@ def fit(
 
     channels, channel = (1, 0) if axis is None else (shape[axis], strides.pop(axis))
     strides = [strides[-1], strides[-2], strides[-3] if len(strides) > 2 else 0, channel]
-    value_range = None if value_range is None else (value_range[0], value_range[1])
+    flip, value_range = bool(flip), None if value_range is None else _range(value_range)
     return Copy(to_image, start, nbytes, offset, array.dtype, array.home, channels, strides, flip, value_range, array)
+
+
+def _range(value_range: Any) -> tuple[float, float]:
+    try:
+        low, high = value_range
+        return float(low), float(high)
+    except (TypeError, ValueError):
+        raise TypeError(f"expected a value_range of two numbers, (low, high), not {value_range!r}") from None
