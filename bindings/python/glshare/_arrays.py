@@ -144,7 +144,8 @@ def _of_buffer(array: Any, stream: int) -> Array:
         raise TypeError("an array of pointers to rows cannot be copied")
     code = view.format.lstrip("@=" + ("<" if sys.byteorder == "little" else ">!"))
     dtype = _BUFFER_FORMATS.get(code) or str(getattr(array, "dtype", f"the buffer format {view.format!r}"))
-    address, shape, strides = _glshare.address_of(view), list(view.shape or ()), list(view.strides or ())
+    shape, strides = list(view.shape or ()), list(view.strides or ())
+    address = _glshare.address_of(view) if shape else 0
     return Array(address, shape, strides, dtype, not view.readonly, "host", stream, view)
 
 
