@@ -1,0 +1,163 @@
+"""A mistake is an exception that says what was expected, and it changes nothing."""
+
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import glshare
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from arrays import DlpackOnly, GpuMemory, InterfaceOnly, twin
+from reference import HEIGHT, SIZE, WIDTH, noise, picture, texels_of
+
+SHAPES = f"({HEIGHT}, {WIDTH}) or ({HEIGHT}, {WIDTH}, C) or (C, {HEIGHT}, {WIDTH}) with C from 1 to 4"
+TYPES = "uint8, uint16, float16 or float32"
+
+
+def assert_refused(device, array, exception, words, *, methods=("write", "read"), **options):
+    texture = device.texture(SIZE)
+    texture.upload(picture(1))
+    for method in methods:
+        with pytest.raises(exception, match=".*".join(map(re.escape, words))):
+            getattr(texture, method)(array, **options)
+    assert_array_equal(texels_of(texture), picture(1))
+    texture.write(picture(2))
+    assert_array_equal(texels_of(texture), picture(2))
+
+
+def test_a_wrong_shape_or_type_is_named_beside_the_right_ones(pair):
+    for values, exception, words in [
+        (noise((WIDTH, HEIGHT, 4)), ValueError, [SHAPES, f"not ({WIDTH}, {HEIGHT}, 4)"]),
+        (noise((HEIGHT, WIDTH, 4), np.float64), TypeError, [TYPES, "float64"]),
+    ]:
+        wrong = twin(pair.kind, values)
+        assert_refused(pair.device, wrong.array, exception, words)
+        assert_array_equal(wrong.fetch(), values)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (HEIGHT, WIDTH, 0), (HEIGHT, WIDTH, 5), (1, 3, HEIGHT, WIDTH)], ids=str)
+def test_a_shape_that_fits_no_layout_is_refused(host, shape):
+    assert_refused(host, np.zeros(shape, np.uint8), ValueError, [SHAPES, str(shape)])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "bool", "complex64", ">f4"])
+def test_a_type_that_would_be_misread_is_refused(host, dtype):
+    assert_refused(host, np.zeros((HEIGHT, WIDTH), dtype), TypeError, [TYPES, dtype])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"layout": "chw"}, [f"(C, {HEIGHT}, {WIDTH})"]),
+        ({"layout": "whc"}, ["whc", "hwc", "chw"]),
+        ({"value_range": (1, 1)}, ["two different"]),
+        ({"value_range": (0, float("nan"))}, ["finite"]),
+    ],
+)
+def test_a_wrong_option_is_refused(device, options, words):
+    assert_refused(device, picture(), ValueError, words, **options)
+
+
+def test_what_is_no_array_is_told_the_protocols(host):
+    assert_refused(host, [[0]], TypeError, ["DLPack", "__cuda_array_interface__", "buffer protocol", "list"])
+
+
+def test_a_shape_that_fits_both_layouts_needs_to_be_told(host):
+    with pytest.raises(ValueError, match='layout="hwc" or layout="chw"'):
+        host.texture((3, 3)).write(noise((3, 3, 3)))
+
+
+def test_an_out_that_cannot_take_the_values_is_refused(device):
+    frozen = picture()
+    frozen.flags.writeable = False
+    for out in [frozen, DlpackOnly(frozen)]:
+        assert_refused(device, out, ValueError, ["read-only"], methods=["read"])
+    overlapping = np.lib.stride_tricks.as_strided(picture(), strides=(0, 4, 1))
+    assert_refused(device, overlapping, ValueError, ["overlap"], methods=["read"])
+
+
+def test_items_that_are_not_aligned_are_refused(host):
+    memory = np.zeros(8 * HEIGHT * WIDTH, np.uint8)
+    assert_refused(host, np.ndarray((HEIGHT, WIDTH), np.float32, memory, 1), ValueError, ["aligned"])
+    assert_refused(host, np.ndarray((HEIGHT, WIDTH), np.float32, memory, 0, (6 * WIDTH, 6)), ValueError, ["strides"])
+
+
+def test_the_host_refuses_another_devices_array(host):
+    assert_refused(host, DlpackOnly(picture(), device=(2, 0)), ValueError, ["CUDA", "glshare.Cuda"])
+    assert_refused(host, DlpackOnly(picture(), device=(10, 0)), TypeError, ["device type 10"])
+
+
+def test_cuda_refuses_memory_that_it_cannot_use(cuda):
+    values = picture()
+    memory = GpuMemory(values)
+    assert_refused(cuda, DlpackOnly(values, memory, device=(2, 1)), ValueError, ["GPU 1", "GPU 0"])
+    assert_refused(cuda, InterfaceOnly(values, memory, mask=values), TypeError, ["masked"])
+    assert_refused(cuda, InterfaceOnly(values, memory, data=(0, False)), ValueError, ["null"])
+    frozen = InterfaceOnly(values, memory, data=(memory.address, True))
+    assert_refused(cuda, frozen, ValueError, ["read-only"], methods=["read"])
+    assert_refused(cuda, values, TypeError, ["CUDA stream", "str"], stream="default")
+    assert_refused(cuda, values, ValueError, ["7 is no CUDA stream"], stream=7)
+
+
+def test_what_cannot_be_made_is_explained(host):
+    for make, exception, words in [
+        (lambda: host.texture(SIZE, "rgba9"), ValueError, "rgba9.*rgba8"),
+        (lambda: host.texture((4, -1)), ValueError, "-1"),
+        (lambda: host.texture((4, 0)), ValueError, "4x0"),
+        (lambda: host.texture(SIZE, target="3d"), ValueError, "3 numbers"),
+        (lambda: host.buffer(-1), ValueError, "-1"),
+        (lambda: host.register_texture("sky"), TypeError, "GL name.*str"),
+        (lambda: host.register_texture(987654), glshare.Error, "987654"),
+        (lambda: host.register_buffer(987654), glshare.Error, "987654"),
+        (lambda: host.ring_to_gl(SIZE, depth=1), ValueError, "2"),
+        (lambda: glshare.Host(route="fast"), ValueError, "fast.*zero_copy"),
+        (lambda: glshare.OpenCl(1234), TypeError, "CommandQueue.*int"),
+    ]:
+        with pytest.raises(exception, match=words):
+            make()
+
+
+def kind_of_error(work, *arguments):
+    with pytest.raises(glshare.Error) as raised:
+        work(*arguments)
+    return raised.value.kind
+
+
+def test_a_closed_or_deleted_texture_is_an_error(device, gl):
+    name = gl.new_texture(*SIZE)
+    texture = device.register_texture(name)
+    gl.delete("Texture", name)
+    assert kind_of_error(texture.write, picture()) == "ObjectChanged"
+    texture.close()
+    with pytest.raises(ValueError, match="closed"):
+        texture.write(picture())
+
+
+def test_gls_objects_stay_on_their_thread(device):
+    texture, (_sender, receiver) = device.texture(SIZE), device.ring_to_gl(SIZE)
+    calls = [(texture.write, picture()), (texture.download,), (receiver.advance, 0), (device.texture, SIZE)]
+    with ThreadPoolExecutor(1) as other:
+        assert [other.submit(kind_of_error, *call).result() for call in calls] == ["WrongThread"] * len(calls)
+        assert other.submit(kind_of_error, glshare.Host).result() == "NoContext"
+    assert not texels_of(texture).any()
+
+
+def test_another_context_is_refused_until_the_right_one_is_back(host, context):
+    texture, other = host.texture(SIZE), glshare.Headless()
+    assert kind_of_error(texture.write, picture()) == "WrongContext"
+    context.make_current()
+    del other
+    texture.write(picture())
+    assert_array_equal(texels_of(texture), picture())
+
+
+def test_warnings_go_to_the_logger_and_are_not_printed(host, gl, caplog, capfd):
+    name = gl.new_incomplete_texture(*SIZE)
+    with caplog.at_level(logging.WARNING, "glshare"), host.register_texture(name):
+        ((logger, level, message),) = caplog.record_tuples
+    gl.delete("Texture", name)
+    assert (logger, level) == ("glshare", logging.WARNING)
+    assert f"{name} is incomplete" in message
+    assert capfd.readouterr() == ("", "")
