@@ -1,7 +1,7 @@
 """GL's names, targets and sizes, as other libraries give them."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 _TARGETS = {
@@ -48,6 +48,8 @@ def target_of(thing: Any, target: str | int | None) -> str:
 def sides(size: Sequence[int], target: str) -> list[int]:
     """A width, a height and a depth."""
     count = 3 if target in ("3d", "2d_array") else 2
+    if not isinstance(size, Sized):
+        raise TypeError(f"expected a size such as (width, height), not {size!r}")
     if len(size) != count:
         raise ValueError(f"a {target} texture's size has {count} numbers, width first, not {tuple(size)}")
     return [*(_unsigned(side, "a side") for side in size), 6 if target == "cube_map" else 1][:3]
