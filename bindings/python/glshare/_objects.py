@@ -121,7 +121,13 @@ class _Shared:
     def _map(self, mode: Mode, stream: Any, shape: tuple[int, ...], dtype: tuple[int, int, int]) -> Iterator[View]:
         stream = _streams.current(self._place) if stream is None else stream
         shared, _keep, view = self._live(), self._keep, View(self, shape, dtype, _streams.handle(self._place, stream))
-        shared.map(mode, view._stream)
+        try:
+            shared.map(mode, view._stream)
+        except KeyboardInterrupt:
+            # Python raises it once the call has returned.
+            with contextlib.suppress(ValueError):
+                shared.unmap()
+            raise
         try:
             yield view
         finally:
@@ -196,7 +202,7 @@ class Texture(_Shared):
         0 and 1: by default 0 and 1 for floats, and an integer type's whole range.
 
         The copy goes on `stream`, by default the array's own. It does not wait for a PyTorch, CuPy or pyopencl array
-        that is on that stream, and does for any other.
+        that is in the device's memory and on that stream, and does for any other.
         """
         self._copy(array, True, layout, flip, value_range, stream)
 

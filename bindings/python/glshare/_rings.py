@@ -3,6 +3,8 @@
 import contextlib
 import datetime
 import threading
+import time
+import weakref
 from collections.abc import Iterator
 from typing import Any, Self, TypeVar
 
@@ -13,16 +15,23 @@ from ._names import gl_name_of, sides
 from ._streams import Place
 
 _Out = TypeVar("_Out")
-# Seconds. Anything longer is for ever, and would not fit in a timedelta.
-_LONGEST_TIMEOUT = 1e9
+# Seconds. Anything longer is for ever, and would not fit in a timedelta or a lock's timeout.
+_LONGEST_TIMEOUT = min(1e9, threading.TIMEOUT_MAX)
+_NO_SLOT = "the ring had no free slot in time"
+
+
+def _seconds(timeout: float | None) -> float | None:
+    if timeout is not None and not timeout >= 0:
+        raise ValueError(f"the timeout is {timeout}, and must be None or 0 or more seconds")
+    return None if timeout is None else min(timeout, _LONGEST_TIMEOUT)
 
 
 class _End:
     def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
         self._end, self._place, self._format, self._stream = end, place, texture_format, stream
         self._payload: Any = None
-        # What it depends on comes last, so that it is collected last.
-        self._keep = keep
+        # Closing uses the stream. As an attribute it could be finalized first, if this is collected in a cycle.
+        weakref.finalize(self, lambda _keep: end.close(), keep).atexit = False
 
     @property
     def route(self) -> str:
@@ -40,9 +49,8 @@ class _End:
         self.close()
 
     def _take(self, timeout: float | None) -> bool:
-        if timeout is not None and not timeout >= 0:
-            raise ValueError(f"the timeout is {timeout}, and must be None or 0 or more seconds")
-        taken = self._end.take(None if timeout is None else datetime.timedelta(seconds=min(timeout, _LONGEST_TIMEOUT)))
+        timeout = _seconds(timeout)
+        taken = self._end.take(None if timeout is None else datetime.timedelta(seconds=timeout))
         if taken is not None:
             (self._payload,) = taken
         return taken is not None
@@ -70,8 +78,14 @@ class _GlEnd(_End):
 class _Sender(_End):
     @contextlib.contextmanager
     def _draft(self, payload: object, timeout: float | None) -> Iterator[None]:
-        if not self._take(timeout):
-            raise TimeoutError(f"the ring had no free slot within {timeout} s")
+        try:
+            if not self._take(timeout):
+                raise TimeoutError(_NO_SLOT)
+        except KeyboardInterrupt:
+            # Python may raise it just after the draft has begun.
+            with contextlib.suppress(ValueError):
+                self._end.end_draft(False, None)
+            raise
         finished = False
         try:
             yield
@@ -114,7 +128,8 @@ class DeviceSender(_Sender):
 
     def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
         super().__init__(end, place, texture_format, stream, keep)
-        self._turn = threading.Lock()
+        # A finalizer or a signal handler that writes in the middle of a write gets an error, not a deadlock.
+        self._turn = threading.RLock()
 
     def write(
         self,
@@ -131,8 +146,16 @@ class DeviceSender(_Sender):
         It raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. If the ring
         has been resized, ValueError says what size is expected now.
         """
-        with self._turn, self._draft(payload, timeout):
-            self._copy(array, True, layout, flip, value_range)
+        timeout, start = _seconds(timeout), time.monotonic()
+        try:
+            if not self._turn.acquire(timeout=-1 if timeout is None else timeout):
+                raise TimeoutError(_NO_SLOT)
+            with self._draft(payload, None if timeout is None else max(timeout - (time.monotonic() - start), 0)):
+                self._copy(array, True, layout, flip, value_range)
+        finally:
+            # After Ctrl-C, only the lock knows whether it was taken.
+            with contextlib.suppress(RuntimeError):
+                self._turn.release()
 
 
 class GlReceiver(_Receiver, _GlEnd):
