@@ -1,5 +1,6 @@
 # `make run ARGS="--input photo.jpg --output soft.png"` runs the example; `make test` runs every test.
 # `make install PREFIX=DIR` installs the C library, the `glshare` program and the drop-in layer.
+# `make wheel` puts the Python package in target/wheels.
 
 CARGO ?= cargo
 export CARGO
@@ -24,10 +25,13 @@ CONFORMANCE := $(CARGO) test --workspace --test conformance -- --quiet --skip pe
 IMPORT := $(CARGO) test --workspace --test import -- --quiet
 WITHOUT_OPENCL := --skip opencl
 AFTER_GL33 := buffer_storage texture_storage direct_state_access copy_image clear_texture
+MATURIN := "$(VENV)/bin/maturin" build --interpreter "$(VENV)/bin/python"
+PYTEST := "$(VENV)/bin/pytest" --quiet bindings/python/tests
+RUFF_OPTIONS := --no-cache --config scripts/ruff.toml
 FEATURES = $(shell sed -n '/^\[features\]/,/^\[/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml)
 
 .PHONY: run install test-prefix test test-plain test-driver test-configurations test-dma-buf test-android
-.PHONY: driver lint cross gpu-bundle
+.PHONY: test-wheel test-python test-python-driver wheel driver lint cross gpu-bundle gpu-bundle-python
 .NOTPARALLEL:
 
 run:
@@ -46,9 +50,9 @@ test-prefix:
 	rm -rf "$(TARGET)/prefix"
 	$(MAKE) --no-print-directory install PROFILE=dev DESTDIR= PREFIX="$(TARGET)/prefix"
 
-test: test-plain
+test: test-plain test-python
 ifneq ($(GLSHARE_REQUIRE_GPU),1)
-test: test-driver test-configurations test-dma-buf test-android
+test: test-driver test-python-driver test-configurations test-dma-buf test-android
 endif
 
 test-plain: test-prefix
@@ -86,6 +90,24 @@ test-android:
 	LD_LIBRARY_PATH="$(TARGET)/android" OPENCL_LAYERS=libOpenCL-layer.so \
 		scripts/with-dma-buf $(CARGO) test --workspace --test android -- --quiet
 
+# test-prefix has built the extension module, so maturin only packs it.
+test-wheel: test-prefix $(VENV)/installed
+	rm -rf "$(TARGET)/test-wheel"
+	REAL_CARGO="$(CARGO)" CARGO="$(CURDIR)/scripts/cargo-for-maturin" WORKSPACE_BUILD="$(BUILD_dev) --lib" \
+		$(MATURIN) --quiet --profile dev --auditwheel skip --compression-method stored --out "$(TARGET)/test-wheel"
+	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check --no-index --force-reinstall "$(TARGET)"/test-wheel/*.whl
+
+test-python: test-wheel
+	$(ON_DISPLAY) $(PYTEST)
+	cd "$(TARGET)/test-wheel" && "$(VENV)/bin/stubtest" glshare._glshare
+
+test-python-driver: driver test-wheel
+	$(ON_DRIVER) $(PYTEST) -k cuda
+
+wheel: $(VENV)/installed
+	rm -rf "$(TARGET)/wheels"
+	$(MATURIN) --release --out "$(TARGET)/wheels"
+
 lint: $(VENV)/installed
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --all-features -- -D warnings
@@ -94,9 +116,9 @@ lint: $(VENV)/installed
 	done
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --all-features --no-deps
 	"$(VENV)/bin/python" scripts/build_ptx.py --check
-	"$(VENV)/bin/ruff" check --no-cache scripts
-	"$(VENV)/bin/ruff" format --no-cache --check scripts
-	"$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET)/mypy" scripts
+	"$(VENV)/bin/ruff" check $(RUFF_OPTIONS) .
+	"$(VENV)/bin/ruff" format $(RUFF_OPTIONS) --check .
+	"$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET)/mypy" scripts bindings/python/glshare
 
 $(VENV)/installed: scripts/requirements.txt
 	@scripts/setup tools
@@ -107,6 +129,10 @@ $(VENV)/installed: scripts/requirements.txt
 cross:
 	scripts/cross-check x86_64-pc-windows-gnu aarch64-unknown-linux-gnu aarch64-linux-android
 
-gpu-bundle:
+gpu-bundle: wheel
 	@scripts/setup tools
-	python3 scripts/gpu_bundle.py "$(TARGET)/gpu-bundle"
+	python3 scripts/gpu_bundle.py "$(TARGET)/gpu-bundle" "$(TARGET)"/wheels/*.whl
+
+# Only the Python part, which needs no other release build.
+gpu-bundle-python: wheel
+	python3 scripts/gpu_bundle.py --python-only "$(TARGET)/gpu-bundle-python" "$(TARGET)"/wheels/*.whl
