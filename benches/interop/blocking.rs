@@ -5,12 +5,13 @@ use glshare::{Device, Route};
 use glshare_testkit::rig::Worker;
 
 use crate::Bench;
-use crate::frames::desc;
-use crate::measure::{HEIGHT, WIDTH, percentile, timed};
+use crate::loops::Work;
+use crate::measure::{percentile, timed};
 use crate::raw::{GlTexture, Raw, Resource};
 
 const PENDING_MICROS: u32 = 50_000;
 const COLUMNS: [&str; 4] = ["none", "GL", "same stream", "other stream"];
+const FIGURES: [&str; 4] = ["idle_us", "behind_gl_us", "behind_stream_us", "behind_other_stream_us"];
 
 /// Rounds of GL's delay shader that take about as long as the delay kernel.
 fn calibrate(bench: &Bench) -> Result<u32> {
@@ -24,7 +25,7 @@ fn calibrate(bench: &Bench) -> Result<u32> {
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let (other, rounds) = (bench.cuda.context().new_stream()?, calibrate(bench)?);
+    let (other, rounds) = (bench.device.context().new_stream()?, calibrate(bench)?);
     let idle = || -> Result<()> {
         bench.drain(0)?;
         Ok(other.synchronize()?)
@@ -51,6 +52,8 @@ pub fn run(bench: &Bench) -> Result<()> {
         for (row, name) in names.iter().enumerate() {
             let median =
                 |runs: &Vec<Vec<f64>>| percentile(&mut runs.iter().map(|run| run[row]).collect::<Vec<_>>(), 0.5);
+            let figures = FIGURES.into_iter().zip(runs.iter().map(median));
+            crate::report::record("What blocks the host", None, name, figures);
             println!("  {name:<44}{}", runs.iter().map(|runs| format!("{:>14.0}", median(runs))).collect::<String>());
         }
         Ok(())
@@ -60,7 +63,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     println!("  {:<44}{}", "", COLUMNS.map(|name| format!("{name:>14}")).concat());
     table(&["waiting for all of it"], &mut |column| Ok(vec![time(column, &mut || idle())?]))?;
 
-    let (mut raw, texture) = (Raw::new(&bench.worker.stream)?, GlTexture::new(WIDTH, HEIGHT));
+    let (mut raw, texture) = (Raw::new(&bench.worker.stream)?, GlTexture::new(Work::FULL_HD.size));
     table(&["register", "map", "create surface", "unmap", "destroy surface", "unregister"], &mut |column| {
         let mut resources = Vec::new();
         Ok(vec![
@@ -77,10 +80,10 @@ pub fn run(bench: &Bench) -> Result<()> {
     })?;
 
     for &route in Route::ALL {
-        let mut texture = bench.on(route).create_texture(&desc())?;
+        let mut texture = bench.on(route).create_texture(&Work::FULL_HD.desc())?;
         table(&[&format!("glshare map, surface and unmap, {route}")], &mut |column| {
             let mut frame = || {
-                let mut mapped = bench.cuda.map(texture.read_write(), &bench.worker.stream)?;
+                let mut mapped = bench.device.map(texture.read_write(), &bench.worker.stream)?;
                 mapped.views().surface()?;
                 Ok(mapped.unmap()?)
             };

@@ -38,7 +38,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 
         let mut texture =
             bench.on(Route::Registered).create_texture(&ImageDesc::new_2d(WIDTH, HEIGHT, Format::Rgba8))?;
-        let mut mapped = bench.cuda.map(texture.overwrite(), stream)?;
+        let mut mapped = bench.device.map(texture.overwrite(), stream)?;
         let converted =
             on_gpu(&mut || Ok(mapped.views().copy_from(&planes, &Layout::planar(WIDTH, HEIGHT, channels))?))?;
         mapped.unmap()?;
@@ -53,6 +53,8 @@ pub fn run(bench: &Bench) -> Result<()> {
 
         let rate = |micros: f64| bytes as f64 / micros / 1e3;
         let speed = plain / converted;
+        let figures = [("kernel_us", converted), ("plain_copy_us", plain), ("speed", speed)];
+        crate::report::record("CHW f32 to RGBA8, 3840x2160", None, &format!("{channels} channels"), figures);
         println!(
             "  {channels} channels: {converted:.1} µs, {:.0} GB/s; a device-to-device copy {:.0} GB/s; {speed:.3}x  {}",
             rate(converted),

@@ -1,35 +1,30 @@
 //! The CPU as the device, which needs no GPU.
 
 use anyhow::Result;
-use glshare::{Device, Gl, Host};
-use glshare_testkit::rig::{HostWorker, Worker};
-use glshare_testkit::stamp::{self, GlStamps};
+use glshare::{Host, Route};
 
-use crate::frames::desc;
-use crate::measure::{Contender, HEIGHT, WIDTH, compare};
+use crate::Bench;
+use crate::loops::Work;
+use crate::measure::{Contender, Table};
 use crate::raw::GlTexture;
+use crate::sweeps::ByHand;
 
-pub fn run(gl: &Gl, stamps: &GlStamps) -> Result<()> {
-    let (plain, mut texels) = (GlTexture::new(WIDTH, HEIGHT), vec![0; (WIDTH * HEIGHT) as usize]);
-    let by_hand = Contender::new("fill a vector, glTexSubImage2D", |frames| {
-        for frame in 0..frames {
-            texels.iter_mut().zip(stamp::words(WIDTH, HEIGHT, frame)).for_each(|(texel, word)| *texel = word);
-            plain.upload(WIDTH, HEIGHT, &texels);
-            stamps.check(plain.0, WIDTH, HEIGHT, frame);
-        }
-        stamps.verify(frames)
-    });
+impl ByHand for Host {
+    fn by_hand<'a>(bench: &'a Bench<'_, Self>, work: Work) -> Contender<'a> {
+        let textures: Vec<_> = (0..work.count).map(|_| GlTexture::new(work.size)).collect();
+        let mut texels = vec![0; work.texels()];
+        bench.repeating("fill a vector, glTexSubImage2D", work, move |first| {
+            for (texture, stamp) in textures.iter().zip(first..) {
+                texels.iter_mut().zip(work.stamped(stamp)).for_each(|(texel, word)| *texel = word);
+                texture.upload(work.size, &texels);
+                bench.check(texture.0, work, stamp);
+            }
+            Ok(())
+        })
+    }
+}
 
-    let host = Host::new(gl)?;
-    let mut texture = host.create_texture(&desc())?;
-    let mapped = Contender::new("glshare map, Host", |frames| {
-        for frame in 0..frames {
-            let mut mapped = host.map(texture.overwrite(), &())?;
-            HostWorker.stamp(&mut mapped.views(), frame)?;
-            mapped.unmap()?;
-            stamps.check(texture.gl_name(), WIDTH, HEIGHT, frame);
-        }
-        stamps.verify(frames)
-    });
-    compare("Host, 1920x1080", 8, vec![by_hand, mapped])
+pub fn run(bench: &Bench<'_, Host>) -> Result<()> {
+    let contenders = [Host::by_hand(bench, Work::FULL_HD), bench.mapped(Route::Staged, Work::FULL_HD)];
+    Table::new("Host, 1920x1080").frames(8).with(contenders).run()
 }

@@ -1,6 +1,7 @@
 //! glshare against hand-written driver calls, in the same run, with every frame's pixels checked.
 //!
-//! `cargo bench` runs every group, and `cargo bench -- NAME...` some. `GLSHARE_TEST_GL=glx` uses GLX.
+//! `cargo bench` runs every group, and `cargo bench -- NAME...` those whose names start so. The figures and charts go to
+//! the folder that `GLSHARE_BENCH_OUT` names, if it is set. `GLSHARE_TEST_GL=glx` uses GLX.
 
 mod batch;
 mod blocking;
@@ -8,106 +9,144 @@ mod copies;
 mod frames;
 mod host;
 mod latency;
+mod loops;
 mod measure;
 mod opencl;
 mod processes;
 mod raw;
+mod report;
 mod rings;
+mod staged;
+mod streams;
+mod sweeps;
 
-use anyhow::{Result, ensure};
-use glshare::{Cuda, Device, ErrorKind, Route, Routing};
+use anyhow::{Result, bail, ensure};
+use glshare::{Cuda, ErrorKind, Gl, Host, OpenCl, Route, Routing};
 use glshare_testkit::allocations::Counting;
 use glshare_testkit::context::Context;
 use glshare_testkit::driver::TestDriver;
-use glshare_testkit::rig::{CudaWorker, TestDevice};
+use glshare_testkit::rig::{TestDevice, Worker};
 use glshare_testkit::stamp::GlStamps;
 use glshare_testkit::suite::{expects, gpu_is_required};
+
+use self::sweeps::ByHand;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// What a CUDA benchmark works with.
-struct Bench<'a> {
-    cuda: Cuda,
-    worker: CudaWorker,
+/// What a benchmark works with.
+struct Bench<'a, D: TestDevice = Cuda> {
+    device: D,
+    worker: D::Worker,
     stamps: &'a GlStamps,
     clock: latency::Clock,
 }
 
-impl Bench<'_> {
-    fn on(&self, route: Route) -> Cuda {
-        self.cuda.with_routing(Routing::Only(route))
+impl<'a, D: TestDevice> Bench<'a, D> {
+    fn open(gl: &Gl, stamps: &'a GlStamps) -> Result<Self> {
+        let device = D::open(gl)?;
+        ensure!(
+            D::NAME != "cuda" || TestDriver::get().is_none(),
+            "libcuda is the test driver, whose times mean nothing"
+        );
+        Ok(Self { worker: device.worker()?, device, stamps, clock: Default::default() })
     }
 
-    /// Waits for both sides, and fails unless GL has checked this many frames and found them right.
+    fn on(&self, route: Route) -> D {
+        self.device.with_routing(Routing::Only(route))
+    }
+
+    /// Those that it has here. On a GPU machine, one that it should have is kept even if it fails, to be reported.
+    fn routes(&self) -> Vec<Route> {
+        let works = |route| !self.on(route).create_buffer::<u8>(1).is_err_and(|it| it.kind() == ErrorKind::Unsupported);
+        let kept = |&route: &Route| expects(route) && ((gpu_is_required() && D::has(route)) || works(route));
+        D::ROUTES.iter().copied().filter(kept).collect()
+    }
+
+    /// Waits for both sides, and fails unless GL has checked this many textures and found them right.
     fn drain(&self, checks: u32) -> Result<()> {
-        self.stamps.verify(checks)?;
-        Ok(self.worker.stream.synchronize()?)
+        self.stamps.verify(checks).and(self.worker.finish())
     }
 }
 
 /// A name, the route that it cannot do without, and the benchmark.
-type Group = (&'static str, Route, fn(&Bench) -> Result<()>);
+type Group<D> = (&'static str, Route, fn(&Bench<'_, D>) -> Result<()>);
 
-const GROUPS: &[Group] = &[
+const CUDA: &[Group<Cuda>] = &[
     ("map", Route::Registered, frames::map),
     ("ping-pong", Route::External, frames::ping_pong),
-    ("staged", Route::Staged, frames::staged),
+    ("staged", Route::Staged, staged::run),
     ("batch", Route::Registered, batch::run),
     ("copy", Route::Registered, copies::run),
     ("fifo", Route::External, rings::fifo),
     ("latest", Route::External, rings::latest),
     ("processes", Route::External, processes::run),
+    ("streams", Route::Registered, streams::run),
     ("blocking", Route::Registered, blocking::run),
 ];
+
+#[derive(Default)]
+struct Run {
+    names: Vec<String>,
+    known: Vec<String>,
+    failed: Vec<String>,
+    machine: serde_json::Value,
+}
+
+impl Run {
+    /// Runs those of a device's groups and sweeps that are asked for.
+    fn device<D: ByHand>(&mut self, gl: &Gl, stamps: &GlStamps, groups: &[Group<D>]) {
+        let sweeps: [Group<D>; 3] = [
+            ("size", Route::Staged, |bench| bench.by_size()),
+            ("depth", Route::Staged, |bench| bench.by_depth()),
+            ("count", Route::Staged, |bench| bench.by_count()),
+        ];
+        let groups = groups.iter().map(|&(name, route, run)| (name.to_owned(), route, run));
+        let bench = std::cell::LazyCell::new(|| Bench::<D>::open(gl, stamps));
+        for (name, route, run) in groups.chain(sweeps.map(|(by, route, run)| (format!("{by}-{}", D::NAME), route, run)))
+        {
+            self.known.push(name.clone());
+            if !expects(route) || !(self.names.is_empty() || self.names.iter().any(|start| name.starts_with(start))) {
+                continue;
+            }
+            let failed = match &*bench {
+                Ok(bench) if bench.routes().contains(&route) => {
+                    self.machine[D::NAME] = bench.device.name().into();
+                    run(bench).inspect_err(|error| println!("\n{name} FAILED: {error:#}")).is_err()
+                }
+                missing => {
+                    let reason =
+                        missing.as_ref().map_or_else(ToString::to_string, |_| format!("it needs the {route} route"));
+                    println!("skipped {name}: {reason}");
+                    gpu_is_required()
+                }
+            };
+            self.failed.extend(failed.then_some(name));
+        }
+    }
+}
 
 fn main() -> Result<()> {
     if let Some(result) = processes::run_as_child() {
         return result;
     }
-    let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let known: Vec<_> = GROUPS.iter().map(|group| group.0).chain(["opencl", "host"]).collect();
-    ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {}", known.join(", "));
-    let wanted = |group: &str| names.is_empty() || names.iter().any(|name| name == group);
+    let Context { gl, .. } = &Context::from_environment()?;
+    let stamps = GlStamps::new(gl)?;
+    let names = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let mut run = Run { names, ..Run::default() };
+    run.machine["gl"] = format!("{}, {}", gl.renderer(), gl.version()).into();
+    println!("GL: {}, {}", gl.renderer(), gl.version());
 
-    let context = Context::from_environment()?;
-    let stamps = GlStamps::new(&context.gl)?;
-    println!("GL: {}, {}", context.gl.renderer(), context.gl.version());
-    let bench = match Cuda::new(&context.gl) {
-        Ok(_) if TestDriver::get().is_some() => Err("libcuda is the test driver, whose times mean nothing".to_owned()),
-        Ok(cuda) => Ok(Bench { worker: cuda.worker()?, cuda, stamps: &stamps, clock: Default::default() }),
-        Err(error) => Err(error.to_string()),
-    };
-    if let Ok(bench) = &bench {
-        println!("CUDA: {}", bench.cuda.name());
+    run.device::<Cuda>(gl, &stamps, CUDA);
+    run.device::<OpenCl>(gl, &stamps, &[("opencl", Route::Staged, opencl::run)]);
+    run.device::<Host>(gl, &stamps, &[("host", Route::Staged, host::run)]);
+    println!("\nMachine: {}", run.machine);
+    if let Some(folder) = std::env::var_os("GLSHARE_BENCH_OUT") {
+        report::write(folder.as_ref(), &run.machine)?;
     }
-
-    let mut failed = Vec::new();
-    for &(name, route, run) in GROUPS.iter().filter(|group| wanted(group.0) && expects(group.1)) {
-        let usable =
-            bench.as_ref().map_err(String::clone).and_then(|bench| match bench.on(route).create_buffer::<u8>(1) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => Err(error.to_string()),
-                _ => Ok(bench),
-            });
-        match usable.map(run) {
-            Ok(Ok(())) => continue,
-            Ok(Err(error)) => println!("\n{name} FAILED: {error:#}"),
-            Err(reason) => {
-                println!("skipped {name}: {reason}");
-                if !gpu_is_required() {
-                    continue;
-                }
-            }
-        }
-        failed.push(name);
+    if let Some(name) = run.names.iter().find(|name| !run.known.iter().any(|known| known.starts_with(*name))) {
+        bail!("no group starts with {name:?}: there are {}", run.known.join(", "));
     }
-    if let Some(Err(error)) = wanted("opencl").then(|| opencl::run(&context.gl, &stamps)) {
-        println!("\nopencl FAILED: {error:#}");
-        failed.push("opencl");
-    }
-    if wanted("host") {
-        host::run(&context.gl, &stamps)?;
-    }
-    ensure!(failed.is_empty(), "these did not run to their end: {}", failed.join(", "));
+    ensure!(run.failed.is_empty(), "these did not run to their end: {}", run.failed.join(", "));
     Ok(())
 }

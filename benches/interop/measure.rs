@@ -1,47 +1,69 @@
 //! Times contenders in turn, and prints them beside their baseline.
 
+use std::fmt::Write;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 
 use crate::latency::Clock;
-
-pub const WIDTH: u32 = 1920;
-pub const HEIGHT: u32 = 1080;
+use crate::report::{self, Point};
 
 /// Runs of each contender. They are interleaved, so that a drifting clock affects all alike.
 const ROUNDS: usize = 7;
+/// How long a run takes, in a table that sets no number of frames.
+const RUN_MICROS: f64 = 30_000.0;
 
 /// One way to do a job.
 pub struct Contender<'a> {
     name: String,
     /// The speed that it should reach, as a multiple of the baseline's.
     goal: Option<f64>,
+    /// The least time that a frame could take, and how many times that it may.
+    limit: Option<(f64, f64)>,
     /// Runs this many frames to their end, on both sides, and checks them.
     run: Box<dyn FnMut(u32) -> Result<()> + 'a>,
-    /// Microseconds from the start of a frame to the end of its check, from a run of its own.
-    latency: Option<f64>,
+    /// What it tells of its frames' starts and ends.
+    clock: Option<&'a Clock>,
 }
 
 impl<'a> Contender<'a> {
     pub fn new(name: impl Into<String>, run: impl FnMut(u32) -> Result<()> + 'a) -> Self {
-        Self { name: name.into(), goal: None, run: Box::new(run), latency: None }
+        Self { name: name.into(), goal: None, limit: None, run: Box::new(run), clock: None }
     }
 
-    /// Stands in for one that could not be set up, so that the others are still measured.
-    pub fn or_failed(name: &str, made: Result<Self>) -> Self {
-        made.unwrap_or_else(|error| Self::new(name, move |_| Err(anyhow!("{error:#}"))))
+    /// One that cannot be set up fails when it is run, so that the others are still measured.
+    pub fn or_failed(name: &str, make: impl FnOnce(&str) -> Result<Self>) -> Self {
+        make(name).unwrap_or_else(|error| Self::new(name, move |_| Err(anyhow!("{error:#}"))))
     }
 
-    /// Runs it once while `clock` is on, and notes the median latency that this saw.
-    pub fn with_latency(mut self, clock: &Clock, frames: u32) -> Result<Self> {
-        (self.run)(frames)?;
-        self.latency = Some(clock.median_latency(|| (self.run)(frames))?);
-        Ok(self)
+    /// Its latency at full rate is measured too, in a run of its own.
+    pub fn timed_by(self, clock: &'a Clock) -> Self {
+        Self { clock: Some(clock), ..self }
     }
 
     pub fn goal(self, speed: impl Into<Option<f64>>) -> Self {
         Self { goal: speed.into(), ..self }
+    }
+
+    pub fn limit(self, micros: Option<f64>, most: f64) -> Self {
+        Self { limit: micros.map(|micros| (micros, most)), ..self }
+    }
+
+    pub fn run(&mut self, frames: u32) -> Result<()> {
+        (self.run)(frames)
+    }
+
+    fn frame_time(&mut self, frames: u32) -> Result<f64> {
+        timed(|| self.run(frames)).map(|(micros, ())| micros / f64::from(frames))
+    }
+
+    /// Warms it up, and gives the number of frames for a run. A longer trial counts more of a pipeline's gain.
+    fn warm_up(&mut self, frames: Option<u32>) -> Result<u32> {
+        if let Some(frames) = frames {
+            return self.run(frames).map(|()| frames);
+        }
+        self.run(1)?;
+        (0..2).try_fold(2, |frames, _| Ok(((RUN_MICROS / self.frame_time(frames)?) as u32).clamp(2, 1000)))
     }
 }
 
@@ -58,43 +80,114 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     Ok((start.elapsed().as_secs_f64() * 1e6, result))
 }
 
-pub fn verdict(speed: f64, goal: Option<f64>) -> String {
-    goal.map_or(String::new(), |goal| format!("goal {goal:.2}x: {}", if speed >= goal { "met" } else { "MISSED" }))
+/// The microseconds for one of the `repeats` things that `work` does.
+pub fn median_time(repeats: u32, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    let times = (0..3).map(|_| timed(&mut work).map(|(micros, ())| micros / f64::from(repeats)));
+    Ok(percentile(&mut times.collect::<Result<Vec<_>>>()?, 0.5))
 }
 
-/// Prints each contender's median time a frame, and its speed as a multiple of the first one's. One that fails drops
-/// out, and is an error once the others have been measured.
-pub fn compare(title: &str, frames: u32, mut contenders: Vec<Contender<'_>>) -> Result<()> {
-    println!("\n{title}: µs a frame, median (least to most) of {ROUNDS} runs of {frames}");
-    let mut results = vec![Some(Vec::new()); contenders.len()];
-    for round in 0..=ROUNDS {
-        for (contender, result) in contenders.iter_mut().zip(&mut results) {
-            let Some(times) = result else { continue };
-            match timed(|| (contender.run)(frames)) {
-                // The first round warms up.
-                Ok((micros, ())) => times.extend((round > 0).then_some(micros / f64::from(frames))),
-                Err(error) => {
-                    println!("  {:<52} FAILED: {error:#}", contender.name);
-                    *result = None;
+fn met(holds: bool) -> &'static str {
+    if holds { "met" } else { "MISSED" }
+}
+
+pub fn verdict(speed: f64, goal: Option<f64>) -> String {
+    goal.map_or(String::new(), |goal| format!("goal {goal:.2}x: {}", met(speed >= goal)))
+}
+
+/// Contenders at one job. The first is the baseline.
+#[must_use]
+pub struct Table<'a> {
+    title: String,
+    point: Option<Point>,
+    frames: Option<u32>,
+    contenders: Vec<Contender<'a>>,
+}
+
+/// The frames in each of a contender's runs, and the runs' times.
+type Runs = Result<(u32, Vec<f64>)>;
+
+impl<'a> Table<'a> {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), point: None, frames: None, contenders: Vec::new() }
+    }
+
+    pub fn frames(self, frames: u32) -> Self {
+        Self { frames: Some(frames), ..self }
+    }
+
+    /// Makes it a point of a chart. The latency of a frame by itself is then measured too.
+    pub fn at(self, chart: String, axis: &'static str, x: f64) -> Self {
+        Self { point: Some(Point { chart, axis, x }), ..self }
+    }
+
+    pub fn with(mut self, contenders: impl IntoIterator<Item = Contender<'a>>) -> Self {
+        self.contenders.extend(contenders);
+        self
+    }
+
+    /// Prints each contender's median time a frame, and its speed as a multiple of the baseline's. One that fails drops
+    /// out, and is an error once the others have been measured.
+    pub fn run(mut self) -> Result<()> {
+        let length = self.frames.map_or(String::new(), |frames| format!(" of {frames}"));
+        println!("\n{}: µs a frame, median (least to most) of {ROUNDS} runs{length}", self.title);
+        let mut contenders = std::mem::take(&mut self.contenders);
+        let mut results: Vec<Runs> =
+            contenders.iter_mut().map(|it| Ok((it.warm_up(self.frames)?, Vec::new()))).collect();
+        for _ in 0..ROUNDS {
+            for (contender, result) in contenders.iter_mut().zip(&mut results) {
+                let Ok((frames, times)) = result else { continue };
+                match contender.frame_time(*frames) {
+                    Ok(time) => times.push(time),
+                    Err(error) => *result = Err(error),
                 }
             }
         }
+        let baseline = results[0].as_mut().ok().map(|(_, times)| percentile(times, 0.5));
+        let mut failed = Vec::new();
+        for (contender, result) in contenders.iter_mut().zip(results) {
+            let line = result.and_then(|(frames, times)| self.line(contender, frames, times, baseline));
+            failed.extend(line.is_err().then(|| contender.name.clone()));
+            println!(
+                "  {:<52} {}",
+                contender.name,
+                line.unwrap_or_else(|error| format!("FAILED: {error:#}")).trim_end()
+            );
+        }
+        ensure!(failed.is_empty(), "not measured: {}", failed.join("; "));
+        Ok(())
     }
-    let baseline = results[0].as_mut().map(|times| percentile(times, 0.5));
-    let mut failed = Vec::new();
-    for (contender, result) in contenders.iter().zip(&mut results) {
-        let Some(times) = result else {
-            failed.push(contender.name.as_str());
-            continue;
-        };
-        let [least, median, most] = [0.0, 0.5, 1.0].map(|fraction| percentile(times, fraction));
-        let spread = format!("({least:.1} to {most:.1})");
-        let latency = contender.latency.map_or(String::new(), |micros| format!("latency {micros:>6.0} µs  "));
-        let (speed, verdict) = baseline
-            .map(|baseline| (format!("{:.3}x", baseline / median), verdict(baseline / median, contender.goal)))
-            .unwrap_or_default();
-        println!("  {:<52} {median:>8.1} {spread:<22} {speed:>8}  {latency}{verdict}", contender.name);
+
+    fn line(
+        &self,
+        contender: &mut Contender<'_>,
+        frames: u32,
+        mut times: Vec<f64>,
+        baseline: Option<f64>,
+    ) -> Result<String> {
+        let [least, median, most] = [0.0, 0.5, 1.0].map(|fraction| percentile(&mut times, fraction));
+        let mut figures = vec![("frame_us", median), ("least_us", least), ("most_us", most)];
+        let mut line = format!("{median:>8.1} {:<22}", format!("({least:.1} to {most:.1})"));
+        let speed = baseline.map(|baseline| baseline / median);
+        if let Some(speed) = speed {
+            figures.push(("speed", speed));
+            write!(line, " {speed:>7.3}x ")?;
+        }
+        if self.point.is_some() {
+            let alone = median_time(1, || contender.run(1))?;
+            figures.push(("lone_frame_us", alone));
+            write!(line, " by itself {alone:>6.0} µs ")?;
+        }
+        if let Some(clock) = contender.clock {
+            let latency = clock.median_latency(|| contender.run(frames))?;
+            figures.push(("latency_us", latency));
+            write!(line, " latency {latency:>6.0} µs ")?;
+        }
+        if let Some((limit, most)) = contender.limit {
+            figures.push(("limit_us", limit));
+            write!(line, " {:.2}x its limit of {limit:.1}: {}", median / limit, met(median <= most * limit))?;
+        }
+        figures.extend(contender.goal.map(|goal| ("goal", goal)));
+        report::record(&self.title, self.point.as_ref(), &contender.name, figures);
+        Ok(line + " " + &verdict(speed.unwrap_or(0.0), contender.goal))
     }
-    ensure!(failed.is_empty(), "not measured: {}", failed.join("; "));
-    Ok(())
 }

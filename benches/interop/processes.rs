@@ -13,11 +13,13 @@ use glshare_testkit::kernels::Kernels;
 use glshare_testkit::rig::{CudaWorker, Worker};
 
 use crate::Bench;
-use crate::frames::{desc, raw_stamps};
-use crate::measure::{Contender, HEIGHT, WIDTH, compare};
+use crate::frames::raw_stamps;
+use crate::loops::Work;
+use crate::measure::{Contender, Table};
 
 /// The child's GPU. Its standard input is the socket.
 const CHILD: &str = "GLSHARE_BENCH_PEER";
+const WORK: Work = Work::FULL_HD;
 const DEPTH: usize = 4;
 
 /// Sends frames until the parent goes, if this is the child.
@@ -26,7 +28,7 @@ pub fn run_as_child() -> Option<Result<()>> {
         let context = CudaContext::new(ordinal)?;
         let worker = CudaWorker { stream: context.new_stream()?, kernels: Kernels::load(&context)? };
         let peer = Peer::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
-        let contents = Contents::new().texture(desc());
+        let contents = Contents::new().texture(WORK.desc());
         let mut sender = peer.send_to_gl::<Cuda, u32>(&worker.stream, &contents, Delivery::Fifo, DEPTH)?;
         for stamp in 0.. {
             let Ok(Some(mut draft)) = sender.acquire_timeout(Duration::MAX) else { break };
@@ -41,13 +43,13 @@ pub fn run_as_child() -> Option<Result<()>> {
 /// The child fills the ring between runs, so each run starts 3 frames ahead, and leaves the next as many.
 fn across<'a>(bench: &'a Bench, route: Route) -> Result<(Contender<'a>, std::process::Child)> {
     let (own, other) = UnixStream::pair()?;
-    let ordinal = bench.cuda.context().ordinal().to_string();
+    let ordinal = bench.device.context().ordinal().to_string();
     let child = Command::new(std::env::current_exe()?).env(CHILD, ordinal).stdin(OwnedFd::from(other)).spawn()?;
-    let mut receiver = Peer::new(own).routing(Routing::Only(route)).receive_from_device::<u32>(bench.cuda.gl())?;
+    let mut receiver = Peer::new(own).routing(Routing::Only(route)).receive_from_device::<u32>(bench.device.gl())?;
     let mut stamps = 0..;
     let contender = Contender::new(format!("glshare Fifo, depth {DEPTH}, two processes, {route}"), move |frames| {
         for stamp in stamps.by_ref().take(frames as usize) {
-            bench.stamps.check(receiver.advance()?.texture_name(0)?, WIDTH, HEIGHT, stamp);
+            bench.check(receiver.advance()?.texture_name(0)?, WORK, stamp);
         }
         bench.drain(frames)
     });
@@ -56,8 +58,8 @@ fn across<'a>(bench: &'a Bench, route: Route) -> Result<(Contender<'a>, std::pro
 
 pub fn run(bench: &Bench) -> Result<()> {
     let ((external, first), (staged, second)) = (across(bench, Route::External)?, across(bench, Route::Staged)?);
-    let raw = raw_stamps(bench, "raw map, kernel, unmap in one process", [WIDTH, HEIGHT], 1, 1)?;
-    compare("CUDA to GL, 1920x1080", 600, vec![raw, external.goal(1.0), staged])?;
+    let raw = raw_stamps(bench, "raw map, kernel, unmap in one process", WORK, 1);
+    Table::new("Between processes, 1920x1080").frames(400).with([raw, external.goal(1.0), staged]).run()?;
     for mut child in [first, second] {
         ensure!(child.wait()?.success(), "the other process failed");
     }

@@ -12,7 +12,7 @@ use glshare_testkit::kernels::{PTX, grid};
 pub struct GlTexture(pub u32);
 
 impl GlTexture {
-    pub fn new(width: u32, height: u32) -> Self {
+    pub fn new([width, height]: [u32; 2]) -> Self {
         let mut name = 0;
         // SAFETY: the context is current, and the first call writes one name.
         unsafe {
@@ -23,7 +23,7 @@ impl GlTexture {
         Self(name)
     }
 
-    pub fn upload(&self, width: u32, height: u32, texels: &[u32]) {
+    pub fn upload(&self, [width, height]: [u32; 2], texels: &[u32]) {
         assert_eq!(texels.len(), (width * height) as usize);
         // SAFETY: the context is current, and the slice holds every texel.
         unsafe {
@@ -84,8 +84,8 @@ pub struct Textures {
 }
 
 impl Textures {
-    pub fn new(count: usize, width: u32, height: u32) -> Result<Self> {
-        let textures: Vec<_> = (0..count).map(|_| GlTexture::new(width, height)).collect();
+    pub fn new(count: u32, size: [u32; 2]) -> Result<Self> {
+        let textures: Vec<_> = (0..count).map(|_| GlTexture::new(size)).collect();
         Ok(Self { resources: textures.iter().map(Resource::register).collect::<Result<_>>()?, textures })
     }
 }
@@ -154,8 +154,7 @@ impl Raw {
     unsafe fn launch(
         &self,
         kernel: sys::CUfunction,
-        width: u32,
-        height: u32,
+        [width, height]: [u32; 2],
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         let config = grid(width, height);
@@ -165,21 +164,21 @@ impl Raw {
         }?)
     }
 
-    pub fn stamp(&self, to: CUsurfObject, width: u32, height: u32, frame: u32) -> Result<()> {
+    pub fn stamp(&self, to: CUsurfObject, [width, height]: [u32; 2], frame: u32) -> Result<()> {
         // SAFETY: these are the kernel's arguments.
-        unsafe { self.launch(self.stamp, width, height, &mut [at(&to), at(&width), at(&height), at(&frame)]) }
+        unsafe { self.launch(self.stamp, [width, height], &mut [at(&to), at(&width), at(&height), at(&frame)]) }
     }
 
-    pub fn advance(&self, from: CUsurfObject, to: CUsurfObject, width: u32, height: u32) -> Result<()> {
+    pub fn advance(&self, from: CUsurfObject, to: CUsurfObject, [width, height]: [u32; 2]) -> Result<()> {
         // SAFETY: these are the kernel's arguments.
-        unsafe { self.launch(self.advance, width, height, &mut [at(&from), at(&to), at(&width), at(&height)]) }
+        unsafe { self.launch(self.advance, [width, height], &mut [at(&from), at(&to), at(&width), at(&height)]) }
     }
 
     /// `wrong` is the address of a counter on the device.
-    pub fn check(&self, from: CUsurfObject, width: u32, height: u32, frame: u32, wrong: u64) -> Result<()> {
+    pub fn check(&self, from: CUsurfObject, [width, height]: [u32; 2], frame: u32, wrong: u64) -> Result<()> {
         // SAFETY: these are the kernel's arguments.
         unsafe {
-            self.launch(self.check, width, height, &mut [at(&from), at(&width), at(&height), at(&frame), at(&wrong)])
+            self.launch(self.check, [width, height], &mut [at(&from), at(&width), at(&height), at(&frame), at(&wrong)])
         }
     }
 }

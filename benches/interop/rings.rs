@@ -9,59 +9,15 @@ use glshare::ring::{Contents, Delivery, Sender};
 use glshare::{Cuda, Device, ErrorKind, Format, ImageDesc, Route};
 use glshare_testkit::rig::{CudaWorker, Worker};
 
-use crate::frames::{desc, raw_stamps};
-use crate::measure::{Contender, HEIGHT, WIDTH, compare, percentile, timed, verdict};
+use crate::frames::raw_stamps;
+use crate::loops::{Work, on_two_threads};
+use crate::measure::{Contender, Table, percentile, timed, verdict};
 use crate::raw::{Raw, Textures};
-use crate::{Bench, batch};
+use crate::{Bench, batch, report};
 
-/// Runs GL's part here and the device's on another thread.
-fn on_two_threads(gl: impl FnOnce() -> Result<()>, device: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    // Either side would wait for ever for one that has failed.
-    let or_exit = |result: Result<()>| {
-        if let Err(error) = result {
-            eprintln!("a ring failed: {error:#}");
-            std::process::exit(1);
-        }
-    };
-    thread::scope(|scope| {
-        scope.spawn(|| or_exit(device()));
-        or_exit(gl());
-    });
-    Ok(())
-}
-
-fn to_gl<'a>(bench: &'a Bench, name: &str, desc: ImageDesc, count: usize, depth: usize) -> Result<Contender<'a>> {
-    let contents = (0..count).fold(Contents::new(), |contents, _| contents.texture(desc));
-    let (mut sender, mut receiver) =
-        bench.on(Route::External).ring_to_gl(&contents, Delivery::Fifo, depth, &bench.worker.stream)?;
-    let (worker, marks, mut first) = (&bench.worker, &bench.clock.marks, 0);
-    Ok(Contender::new(name, move |frames| {
-        let stamps = (first..).step_by(count).take(frames as usize);
-        first += frames * count as u32;
-        let mut received = stamps.clone();
-        let produce = || {
-            stamps.into_iter().try_for_each(|first| {
-                let mut draft = sender.acquire()?;
-                marks.frame_starts();
-                let mut views = draft.views();
-                (0..count).try_for_each(|index| worker.stamp(&mut views.texture(index)?, first + index as u32))?;
-                Ok(draft.finish(())?)
-            })
-        };
-        let consume = || {
-            received.try_for_each(|first| {
-                let frame = receiver.advance()?;
-                for index in 0..count {
-                    bench.stamps.check(frame.texture_name(index)?, desc.width, desc.height, first + index as u32);
-                }
-                bench.clock.gl_ends_frame();
-                Ok(())
-            })
-        };
-        on_two_threads(consume, produce)?;
-        bench.drain(frames * count as u32)
-    }))
-}
+const WORK: Work = Work::FULL_HD;
+const WIDTH: u32 = WORK.size[0];
+const HEIGHT: u32 = WORK.size[1];
 
 /// Counts, on the device, the texels that its checks find wrong.
 struct Wrong(CudaSlice<u32>);
@@ -81,11 +37,11 @@ impl Wrong {
     }
 }
 
-fn raw_from_gl<'a>(bench: &'a Bench, name: &str, per_map: usize) -> Result<Contender<'a>> {
-    let (mut raw, set) = (Raw::new(&bench.worker.stream)?, Textures::new(per_map, WIDTH, HEIGHT)?);
+fn raw_from_gl<'a>(bench: &'a Bench, name: &str, per_map: u32) -> Result<Contender<'a>> {
+    let (mut raw, set) = (Raw::new(&bench.worker.stream)?, Textures::new(per_map, WORK.size)?);
     let ((wrong, counter), mut first) = (Wrong::new(bench)?, 0);
     Ok(Contender::new(name, move |frames| {
-        for _ in 0..frames as usize / per_map {
+        for _ in 0..frames / per_map {
             for (texture, stamp) in set.textures.iter().zip(first..) {
                 bench.clock.frame_starts();
                 bench.stamps.write(texture.0, WIDTH, HEIGHT, stamp);
@@ -93,11 +49,11 @@ fn raw_from_gl<'a>(bench: &'a Bench, name: &str, per_map: usize) -> Result<Conte
             raw.map(&set.resources)?;
             for (resource, stamp) in set.resources.iter().zip(first..) {
                 let surface = raw.surface(resource)?;
-                raw.check(surface, WIDTH, HEIGHT, stamp, counter)?;
+                raw.check(surface, WORK.size, stamp, counter)?;
                 bench.clock.marks.stream_ends_frame(&bench.worker.stream)?;
             }
             raw.unmap(&set.resources)?;
-            first += per_map as u32;
+            first += per_map;
         }
         wrong.verify(bench)?;
         raw.destroy_surfaces()
@@ -107,7 +63,7 @@ fn raw_from_gl<'a>(bench: &'a Bench, name: &str, per_map: usize) -> Result<Conte
 fn from_gl<'a>(bench: &'a Bench, name: &str, depth: usize) -> Result<Contender<'a>> {
     let (stream, marks) = (&bench.worker.stream, &bench.clock.marks);
     let (mut sender, mut receiver) =
-        bench.on(Route::External).ring_from_gl(&Contents::new().texture(desc()), Delivery::Fifo, depth, stream)?;
+        bench.on(Route::External).ring_from_gl(&Contents::new().texture(WORK.desc()), Delivery::Fifo, depth, stream)?;
     let ((wrong, counter), raw, mut first) = (Wrong::new(bench)?, Raw::new(stream)?, 0);
     Ok(Contender::new(name, move |frames| {
         let stamps = first..first + frames;
@@ -123,7 +79,7 @@ fn from_gl<'a>(bench: &'a Bench, name: &str, depth: usize) -> Result<Contender<'
         let consume = || {
             stream.context().bind_to_thread()?;
             stamps.clone().try_for_each(|stamp| {
-                raw.check(receiver.advance()?.texture(0)?.surface()?.raw(), WIDTH, HEIGHT, stamp, counter)?;
+                raw.check(receiver.advance()?.texture(0)?.surface()?.raw(), WORK.size, stamp, counter)?;
                 marks.stream_ends_frame(stream)
             })
         };
@@ -133,26 +89,23 @@ fn from_gl<'a>(bench: &'a Bench, name: &str, depth: usize) -> Result<Contender<'
 }
 
 pub fn fifo(bench: &Bench) -> Result<()> {
-    let compare = |title, frames, contenders: Vec<Contender<'_>>| {
-        let with_latency = contenders.into_iter().map(|contender| contender.with_latency(&bench.clock, frames));
-        compare(title, frames, with_latency.collect::<Result<_>>()?)
+    let compare = |title: &str, frames, contenders: [Contender<'_>; 3]| {
+        Table::new(title).frames(frames).with(contenders.map(|contender| contender.timed_by(&bench.clock))).run()
     };
-    let (each, several) = ("raw map, kernel, unmap for each frame", "raw, one map call for 4 frames");
-    let contenders = vec![
-        raw_stamps(bench, each, [WIDTH, HEIGHT], 1, 1)?,
-        raw_stamps(bench, several, [WIDTH, HEIGHT], 4, 1)?,
-        to_gl(bench, "glshare Fifo, depth 4", desc(), 1, 4)?.goal(3.0),
-    ];
-    compare("CUDA to GL, 1920x1080", 600, contenders)?;
-    let contenders = vec![
-        raw_from_gl(bench, each, 1)?,
-        raw_from_gl(bench, several, 4)?,
-        from_gl(bench, "glshare Fifo, depth 4", 4)?.goal(3.0),
-    ];
+    let (each, several, ring) =
+        ("raw map, kernel, unmap for each frame", "raw, one map call for 4 frames", "glshare Fifo, depth 4");
+    let to_gl = bench.fifo(ring, Route::External, WORK, 4).goal(3.0);
+    compare(
+        "CUDA to GL, 1920x1080",
+        600,
+        [raw_stamps(bench, each, WORK, 1), raw_stamps(bench, several, WORK, 4), to_gl],
+    )?;
+    let contenders =
+        [raw_from_gl(bench, each, 1)?, raw_from_gl(bench, several, 4)?, from_gl(bench, ring, 4)?.goal(3.0)];
     compare("GL to CUDA, 1920x1080", 600, contenders)?;
-    let mut contenders = batch::baselines(bench)?;
-    contenders.push(to_gl(bench, "glshare Fifo, depth 2", batch::desc(), batch::COUNT, 2)?.goal(28.0));
-    compare("CUDA to GL, 32 textures of 512x512 a frame", 60, contenders)
+    let ([each, all], ring) =
+        (batch::baselines(bench), bench.fifo("glshare Fifo, depth 2", Route::External, batch::WORK, 2));
+    compare("CUDA to GL, 32 textures of 512x512 a frame", 40, [each, all, ring.goal(28.0)])
 }
 
 const SLOW_MICROS: u32 = 200_000;
@@ -202,13 +155,13 @@ fn beside_slow_kernels(bench: &Bench, resize: bool) -> Result<Vec<f64>> {
 }
 
 pub fn latest(bench: &Bench) -> Result<()> {
-    let (mut raw, set) = (Raw::new(&bench.worker.stream)?, Textures::new(1, WIDTH, HEIGHT)?);
+    let (mut raw, set) = (Raw::new(&bench.worker.stream)?, Textures::new(1, WORK.size)?);
     let textbook = |stamp| {
         let (micros, ()) = timed(|| {
             raw.map(&set.resources)?;
             bench.worker.delay(SLOW_MICROS)?;
             let surface = raw.surface(&set.resources[0])?;
-            raw.stamp(surface, WIDTH, HEIGHT, stamp)?;
+            raw.stamp(surface, WORK.size, stamp)?;
             raw.unmap(&set.resources)?;
             bench.stamps.check(set.textures[0].0, WIDTH, HEIGHT, stamp);
             bench.stamps.verify(1)
@@ -226,6 +179,8 @@ pub fn latest(bench: &Bench) -> Result<()> {
         let [median, tail, most] = [0.5, 0.99, 1.0].map(|fraction| percentile(&mut times, fraction));
         let speed = *baseline.get_or_insert(tail) / tail;
         let frames = times.len();
+        let figures = [("frame_us", median), ("percentile_99_us", tail), ("most_us", most), ("speed", speed)];
+        report::record("The GL thread beside slow kernels", None, name, figures);
         println!(
             "  {name:<36} {frames:>5} frames, median {median:>7.0}, most {most:>7.0}, 99th percentile {tail:>7.0} {speed:>7.1}x  {}",
             verdict(speed, goal)

@@ -10,7 +10,8 @@ use glshare_testkit::opencl::StampKernel;
 use libloading::Library;
 
 use super::Bench;
-use crate::measure::{Contender, HEIGHT, WIDTH};
+use crate::loops::Work;
+use crate::measure::Contender;
 use crate::raw::GlTexture;
 
 #[derive(Clone, Copy)]
@@ -22,34 +23,38 @@ pub enum Job {
 }
 
 impl Job {
-    fn objects(self) -> usize {
+    fn objects(self, work: Work) -> u32 {
         match self {
-            Self::Stamp => 1,
+            Self::Stamp => work.count,
             Self::Advance => 2,
         }
     }
 
-    /// Queues a frame, and gives the index of the memory that it goes to. The first frame is always stamped.
+    /// Queues the texture with this stamp, to go to the memory that `place` gives. The first is always stamped.
     ///
     /// # Safety
-    /// Each memory must hold a frame, and be of the kind that the kernels take.
+    /// Each memory must hold a texture of this size, and be of the kind that the kernels take.
     unsafe fn launch(
         self,
         bench: &Bench,
-        [stamp, advance]: [&StampKernel; 2],
+        kernels: [&StampKernel; 2],
         memories: &[cl_mem],
-        frame: u32,
-    ) -> Result<usize> {
-        let (queue, size, to) = (&bench.worker.queue, [WIDTH, HEIGHT], frame as usize % memories.len());
+        size: [u32; 2],
+        stamp: u32,
+    ) -> Result<()> {
+        let (queue, to) = (&bench.worker.queue, place(memories, stamp));
         // SAFETY: the caller's contract, and these are the kernels' arguments.
         unsafe {
             match self {
-                Self::Advance if frame > 1 => advance.launch(queue, size, &[memories[1 - to], memories[to]], &size),
-                _ => stamp.launch(queue, size, &[memories[to]], &[WIDTH, HEIGHT, frame]),
+                Self::Advance if stamp > 1 => kernels[1].launch(queue, size, &[memories[1 - to], memories[to]], &size),
+                _ => kernels[0].launch(queue, size, &[memories[to]], &[size[0], size[1], stamp]),
             }
-        }?;
-        Ok(to)
+        }
     }
+}
+
+fn place(memories: &[cl_mem], stamp: u32) -> usize {
+    stamp as usize % memories.len()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,9 +65,9 @@ pub enum Waits {
     InDriver,
 }
 
-pub fn shares_with_gl(context: &Context) -> Result<bool> {
+pub fn shares_with_gl(context: &Context) -> bool {
     const GL_CONTEXT: isize = 0x2008;
-    Ok(context.properties()?.iter().step_by(2).any(|&key| key == GL_CONTEXT))
+    context.properties().is_ok_and(|list| list.iter().step_by(2).any(|&key| key == GL_CONTEXT))
 }
 
 /// Acquire and release, from the loader itself, since opencl3's wrappers make an event on every call.
@@ -112,8 +117,8 @@ struct SharedTexture {
 }
 
 impl SharedTexture {
-    fn new(sharing: &Context) -> Result<Self> {
-        let texture = GlTexture::new(WIDTH, HEIGHT);
+    fn new(sharing: &Context, size: [u32; 2]) -> Result<Self> {
+        let texture = GlTexture::new(size);
         // SAFETY: GL's context is current and shared with, and the texture is bound and outlives the image.
         let image = unsafe {
             gl::TexParameteri(gl::TEXTURE_2D, gl::TEXTURE_MIN_FILTER, gl::LINEAR as i32);
@@ -125,45 +130,50 @@ impl SharedTexture {
 }
 
 /// Works in GL's own textures. The context must share with GL's.
-pub fn shared<'a>(bench: &'a Bench, name: &str, job: Job, waits: Waits) -> Result<Contender<'a>> {
-    let textures =
-        (0..job.objects()).map(|_| SharedTexture::new(bench.opencl.context())).collect::<Result<Vec<_>>>()?;
+pub fn shared<'a>(bench: &'a Bench, name: &str, job: Job, work: Work, waits: Waits) -> Result<Contender<'a>> {
+    let texture = |_| SharedTexture::new(bench.device.context(), work.size);
+    let textures = (0..job.objects(work)).map(texture).collect::<Result<Vec<_>>>()?;
     let images: Vec<_> = textures.iter().map(|texture| texture.image.get()).collect();
     let kernels = [&bench.worker.kernels.stamp_image, &bench.worker.kernels.advance_image];
-    let (hand_off, queue, mut frame) = (HandOff::load()?, &bench.worker.queue, 0);
-    Ok(bench.contender(name, move || {
-        frame += 1;
-        // SAFETY: GL's context is current, and the images are its textures, each of a frame's size.
-        let to = unsafe {
+    let (hand_off, queue) = (HandOff::load()?, &bench.worker.queue);
+    Ok(bench.repeating(name, work, move |first| {
+        let stamps = || first..first + work.count;
+        // SAFETY: GL's context is current, and the images are its textures, each of this size.
+        unsafe {
             if waits == Waits::OnHost {
                 gl::Finish();
             }
-            hand_off.around(queue.get(), &images, || job.launch(bench, kernels, &images, frame))
+            let launch = || stamps().try_for_each(|stamp| job.launch(bench, kernels, &images, work.size, stamp));
+            hand_off.around(queue.get(), &images, launch)
         }?;
         if waits == Waits::OnHost {
             queue.finish()?;
         }
-        Ok((textures[to].texture.0, frame))
+        stamps().for_each(|stamp| bench.check(textures[place(&images, stamp)].texture.0, work, stamp));
+        Ok(())
     }))
 }
 
-/// Works in plain buffers, and takes each frame to GL through the host's memory.
-pub fn through_host<'a>(bench: &'a Bench, name: &str, job: Job) -> Result<Contender<'a>> {
-    let (texture, mut texels) = (GlTexture::new(WIDTH, HEIGHT), vec![0u32; (WIDTH * HEIGHT) as usize]);
+/// Works in plain buffers, and takes each texture to GL through the host's memory.
+pub fn through_host<'a>(bench: &'a Bench, name: &str, job: Job, work: Work) -> Result<Contender<'a>> {
+    let textures: Vec<_> = (0..work.count).map(|_| GlTexture::new(work.size)).collect();
+    let mut texels = vec![0u32; work.texels()];
     // SAFETY: no host memory is passed.
-    let buffer = |_| unsafe { Buffer::create(bench.opencl.context(), CL_MEM_READ_WRITE, texels.len(), null_mut()) };
-    let buffers = (0..job.objects()).map(buffer).collect::<Result<Vec<_>, _>>()?;
+    let buffer = |_| unsafe { Buffer::create(bench.device.context(), CL_MEM_READ_WRITE, texels.len(), null_mut()) };
+    let buffers = (0..job.objects(work)).map(buffer).collect::<Result<Vec<_>, _>>()?;
     let memories: Vec<_> = buffers.iter().map(ClMem::get).collect();
     let kernels = [&bench.worker.kernels.stamp_linear, &bench.worker.kernels.advance_linear];
-    let mut frame = 0;
-    Ok(bench.contender(name, move || {
-        frame += 1;
-        // SAFETY: each buffer holds a frame, as does the vector, and the read is over when it returns.
-        unsafe {
-            let to = job.launch(bench, kernels, &memories, frame)?;
-            bench.worker.queue.enqueue_read_buffer(&buffers[to], CL_BLOCKING, 0, &mut texels, &[])?;
+    Ok(bench.repeating(name, work, move |first| {
+        for (texture, stamp) in textures.iter().zip(first..) {
+            // SAFETY: each buffer holds a texture, as does the vector, and the read is over when it returns.
+            unsafe {
+                job.launch(bench, kernels, &memories, work.size, stamp)?;
+                let buffer = &buffers[place(&memories, stamp)];
+                bench.worker.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, &mut texels, &[])?;
+            }
+            texture.upload(work.size, &texels);
+            bench.check(texture.0, work, stamp);
         }
-        texture.upload(WIDTH, HEIGHT, &texels);
-        Ok((texture.0, frame))
+        Ok(())
     }))
 }

@@ -200,6 +200,10 @@ impl Worker<OpenCl> for OpenClWorker {
         launch!(self.advance_linear(from, to; [from.len() as u32, 1, 1]))
     }
 
+    fn finish(&self) -> Result<()> {
+        Ok(self.queue.finish()?)
+    }
+
     fn delay(&self, microseconds: u32) -> Result<()> {
         let rounds = microseconds.saturating_mul(self.kernels.rounds_per_microsecond);
         // SAFETY: these are the kernel's arguments, and it writes one word.

@@ -51,6 +51,10 @@ pub trait Worker<D: Device>: Clone + Send + 'static {
     fn advance_buffer(&self, from: &BufferView<'_, u32, D>, to: &mut BufferViewMut<'_, u32, D>) -> Result<()>;
     /// Holds back the stream's later work, on a device that works by itself.
     fn delay(&self, microseconds: u32) -> Result<()>;
+    /// Waits for the stream.
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a test is given. The fields are dropped in this order.
@@ -186,5 +190,9 @@ impl Worker<Cuda> for CudaWorker {
 
     fn delay(&self, microseconds: u32) -> Result<()> {
         self.kernels.delay(&self.stream, microseconds)
+    }
+
+    fn finish(&self) -> Result<()> {
+        Ok(self.stream.synchronize()?)
     }
 }
