@@ -38,8 +38,9 @@ pub(crate) struct Caps {
     pub(super) read_depth: bool,
     pub(super) norm16: bool,
     /// NVIDIA's driver keeps a host copy of what was uploaded to a texture, and `glGetTexImage` goes on returning that
-    /// after a device has written the imported memory. Binding the texture as a render target drops the copy.
-    pub(super) keeps_stale_uploads: bool,
+    /// after a device has written the imported memory. Binding the texture as a render target drops the copy. It keeps
+    /// what `glGetBufferSubData` has read in the same way, until GL itself writes the buffer.
+    pub(super) keeps_stale_copies: bool,
     /// Memory and semaphores can be imported from file descriptors.
     pub(crate) external: bool,
     pub(crate) timelines: Option<Timelines>,
@@ -159,7 +160,7 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(sys::Gl, Caps)> {
         srgb_switch: !es || has("GL_EXT_sRGB_write_control"),
         read_depth: !es || has("GL_NV_read_depth"),
         norm16: !es || has("GL_EXT_texture_norm16"),
-        keeps_stale_uploads: !es && version.contains("NVIDIA"),
+        keeps_stale_copies: !es && version.contains("NVIDIA"),
         external,
         timelines: has("GL_NV_timeline_semaphore").then(|| timelines(address)).flatten(),
         uuids,

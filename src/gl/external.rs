@@ -5,7 +5,7 @@ use super::framebuffer::Framebuffer;
 use super::name::{Name, Namespace};
 use super::object::GlObject;
 use super::state::Binding;
-use super::{Current, errors, sys};
+use super::{Current, PixelBuffer, errors, sys};
 use crate::error::Result;
 use crate::os::{Exported, Fd};
 use crate::shape::Shape;
@@ -61,14 +61,14 @@ impl Handover {
     }
 }
 
-/// Drops the host copies of `Caps::keeps_stale_uploads`, with a framebuffer for each level and face of a texture.
+/// Drops the host copies of `Caps::keeps_stale_copies`, with a framebuffer for each level and face of a texture.
 /// That costs about 5 µs a framebuffer, so it is done only where the app may have uploaded.
 pub(crate) struct UploadCache(Vec<Framebuffer>);
 
 impl UploadCache {
     pub(crate) fn new(gl: Current<'_>, object: &GlObject) -> Result<Self> {
         let mut framebuffers = Vec::new();
-        if let (GlObject::Image(image), true) = (object, gl.caps().keeps_stale_uploads) {
+        if let (GlObject::Image(image), true) = (object, gl.caps().keeps_stale_copies) {
             for level in 0..image.desc.levels {
                 for face in 0..image.desc.target.faces().count() as u32 {
                     let framebuffer = Framebuffer::new(gl);
@@ -92,6 +92,8 @@ pub(crate) struct Semaphore {
     name: Name,
     timeline: bool,
     objects: Handover,
+    /// A byte for `forget_readbacks`, where that is needed.
+    spare: Option<PixelBuffer>,
 }
 
 impl Semaphore {
@@ -113,7 +115,9 @@ impl Semaphore {
         // SAFETY: the descriptor is open.
         let import = |fd| unsafe { gl.ImportSemaphoreFdEXT(name.get(), sys::HANDLE_TYPE_OPAQUE_FD_EXT, fd) };
         gl.hand_over("glImportSemaphoreFdEXT", fd, import)?;
-        Ok(Self { name, timeline, objects })
+        let keeps_readbacks = gl.caps().keeps_stale_copies && !objects.buffers.is_empty();
+        let spare = || gl.checked("making a buffer", || Ok(PixelBuffer::plain(gl, 1, sys::DYNAMIC_COPY)));
+        Ok(Self { name, timeline, objects, spare: keeps_readbacks.then(spare).transpose()? })
     }
 
     /// Queues a signal. It reaches the GPU with the next flush.
@@ -124,6 +128,16 @@ impl Semaphore {
     /// Makes GL's later work wait, on the GPU, for a signal that has been submitted.
     pub(crate) fn wait(&self, gl: Current<'_>, value: u64) {
         self.queue(gl, value, sys::Gl::WaitSemaphoreEXT);
+        self.forget_readbacks(gl);
+    }
+
+    /// Drops the host copies of `Caps::keeps_stale_copies`, by writing each buffer's first byte with its own value.
+    fn forget_readbacks(&self, gl: Current<'_>) {
+        let Some(spare) = &self.spare else { return };
+        for &buffer in &self.objects.buffers {
+            gl.copy_bytes((buffer, 0), (spare.name(), 0), 1);
+            gl.copy_bytes((spare.name(), 0), (buffer, 0), 1);
+        }
     }
 
     fn queue(

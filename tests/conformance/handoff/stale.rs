@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use glshare::cudarc::driver::PushKernelArg;
+use glshare::ring::{Contents, Delivery};
 use glshare::{Buffer, Cuda, Device, Route, Texture};
 use glshare_testkit::kernels::grid;
 use glshare_testkit::rig::{Rig, TestDevice, Worker};
 use glshare_testkit::suite::{Skip, Suite, only_if, test_driver};
-use glshare_testkit::{on_cuda_routes, on_every_route};
+use glshare_testkit::{on_cuda_routes, on_every_route, stamp};
 
 use super::frame::{Frame, LARGE, SMALL};
 use super::witness::Witness;
@@ -19,7 +20,7 @@ pub fn add(suite: &mut Suite) {
         what_the_device_does_not_write_is_kept,
         new_objects_are_zero_on_both_sides,
     );
-    on_every_route!(suite, none_of_ten_thousand_frames_is_stale);
+    on_every_route!(suite, none_of_ten_thousand_frames_is_stale, a_buffer_that_gl_has_read_back_is_read_afresh);
     on_cuda_routes!(suite, the_checks_fail_when_the_driver_drops_its_waits, the_checks_catch_an_unordered_kernel);
 }
 
@@ -170,4 +171,29 @@ fn the_checks_catch_an_unordered_kernel(rig: &Rig<Cuda>) -> Result<()> {
         }
     }
     bail!(Skip::NotHere("needs GL to overtake a kernel on another stream".into()))
+}
+
+fn a_buffer_that_gl_has_read_back_is_read_afresh<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    const LEN: usize = 300;
+    only_if(!rig.context.gl.version().starts_with("OpenGL ES"), "glGetBufferSubData")?;
+    let check = |name, frame| {
+        let mut words = [0u32; LEN];
+        // SAFETY: the context is current, and the array has that many bytes.
+        unsafe {
+            gl::BindBuffer(gl::COPY_READ_BUFFER, name);
+            gl::GetBufferSubData(gl::COPY_READ_BUFFER, 0, 4 * LEN as isize, words.as_mut_ptr().cast());
+        }
+        ensure!(words.into_iter().eq(stamp::words(LEN as u32, 1, frame)), "frame {frame} is stale");
+        Ok(())
+    };
+    let (mut buffer, contents) = (rig.device.create_buffer(LEN)?, Contents::new().buffer::<u32>(LEN));
+    let (mut sender, mut receiver) = rig.device.ring_to_gl(&contents, Delivery::Fifo, 2, rig.stream())?;
+    (0..6).try_for_each(|frame| {
+        rig.worker.stamp_buffer(&mut rig.device.map(buffer.overwrite(), rig.stream())?.views(), frame)?;
+        check(buffer.gl_name(), frame).context("after a map")?;
+        let mut draft = sender.acquire()?;
+        rig.worker.stamp_buffer(&mut draft.views().buffer(0)?, frame)?;
+        draft.finish(())?;
+        check(receiver.advance()?.buffer_name(0)?, frame).context("from a ring")
+    })
 }
