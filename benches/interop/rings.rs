@@ -103,6 +103,11 @@ pub fn fifo(bench: &Bench) -> Result<()> {
     let contenders =
         [raw_from_gl(bench, each, 1)?, raw_from_gl(bench, several, 4)?, from_gl(bench, ring, 4)?.goal(3.0)];
     compare("GL to CUDA, 1920x1080", 600, contenders)?;
+    let deep = [
+        raw_stamps(bench, "raw, one map call for 16 frames", WORK, 16),
+        bench.fifo("glshare Fifo, depth 16", Route::External, WORK, 16),
+    ];
+    Table::new("CUDA to GL, 16 frames in flight").frames(800).with(deep).run()?;
     let ([each, all], ring) =
         (batch::baselines(bench), bench.fifo("glshare Fifo, depth 2", Route::External, batch::WORK, 2));
     compare("CUDA to GL, 32 textures of 512x512 a frame", 40, [each, all, ring.goal(28.0)])

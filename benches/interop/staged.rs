@@ -77,12 +77,28 @@ fn bare_copy<'a>(bench: &'a Bench, work: Work) -> Contender<'a> {
     })
 }
 
+/// What the bus allows when an upload runs beside the copy, as GL's does on the same GPU.
+fn both_ways<'a>(bench: &'a Bench, work: Work) -> Contender<'a> {
+    Contender::or_failed("that copy beside one to the device, all by CUDA", |name| {
+        let (mut down, mut up, other) =
+            (Linear::new(bench, work)?, Linear::new(bench, work)?, bench.device.context().new_stream()?);
+        up.download(1)?;
+        Ok(Contender::new(name, move |frames| {
+            // SAFETY: a copy has filled the memory, and the stream is idle again before this returns.
+            (0..frames).try_for_each(|_| other.memcpy_htod(unsafe { &*up.host }, &mut up.device))?;
+            down.download(frames)?;
+            Ok(other.synchronize()?)
+        }))
+    })
+}
+
 pub fn run(bench: &Bench) -> Result<()> {
     let on_gpu = bench.device.gl().renderer().contains("NVIDIA");
     let (frames, goal) = (if on_gpu { 60 } else { 8 }, |speed: f64| on_gpu.then_some(speed));
     let contenders = [by_hand(bench, Work::FULL_HD), bench.mapped(Route::Staged, Work::FULL_HD).goal(goal(6.0))];
     Table::new("Staged, 1920x1080").frames(frames).with(contenders).run()?;
     let ring = bench.fifo("glshare Fifo, staged, depth 4", Route::Staged, Work::UHD, 4).goal(goal(1.0 / 1.25));
-    let contenders = [bare_copy(bench, Work::UHD), bench.mapped(Route::Staged, Work::UHD), ring];
-    Table::new("Staged, 3840x2160").frames(2 * frames).with(contenders).run()
+    let contenders =
+        [bare_copy(bench, Work::UHD), both_ways(bench, Work::UHD), bench.mapped(Route::Staged, Work::UHD), ring];
+    Table::new("Staged, 3840x2160").frames(frames).with(contenders).run()
 }

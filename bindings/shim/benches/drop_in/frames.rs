@@ -106,5 +106,11 @@ pub fn compare() -> Result<()> {
         let ratio = ratio.map_or(String::new(), |ratio| format!("{ratio:.3}x the time"));
         println!("  {name:<40} {median:>8.1} {spread:<22} {ratio}  {verdict}");
     }
+    if let Some(folder) = std::env::var_os("GLSHARE_BENCH_OUT") {
+        let row = |it: &Contender| serde_json::json!({ "name": it.name, "frame_us": it.times[ROUNDS / 2] });
+        let json = serde_json::json!({ "rows": contenders.iter().map(row).collect::<Vec<_>>() });
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(Path::new(&folder).join("drop_in.json"), serde_json::to_string_pretty(&json)?)?;
+    }
     Ok(())
 }
