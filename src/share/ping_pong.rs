@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::batch::Stream;
 use super::{Buffer, Shared, Texture};
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::raw::{self, Access, Object};
 use crate::route::{Purpose, Route, Routing};
 use crate::sealed::TOKEN;
@@ -92,6 +92,13 @@ impl<O: Shared> PingPong<O> {
     /// Hands the front and the next object to the device, for work on `stream` that writes all of the next.
     pub fn step<'a>(&'a mut self, stream: &'a Stream<O>) -> Result<Step<'a, O>> {
         let (device, mut pair) = self.pair();
+        // `front_mut` lends enough to resize or replace the front, and a kernel takes one size for both.
+        let [front, next] = pair.each_ref().map(|(object, _)| object.gl_object().shape());
+        ensure!(
+            front == next,
+            InvalidArgument,
+            "the front has become a {front}, and the next object is a {next}: resize the ping-pong, not its front"
+        );
         device.acquire(pair.as_mut_slice(), O::Device::queue(stream, TOKEN))?;
         Ok(Step::resume(self, stream))
     }

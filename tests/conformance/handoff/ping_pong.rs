@@ -18,6 +18,7 @@ pub fn add(suite: &mut Suite) {
         the_first_frame_is_carried_through_every_step_at_any_depth,
         the_stream_may_change_between_steps,
         the_front_may_be_replaced_midway,
+        a_front_of_another_size_is_refused,
         a_dropped_step_keeps_the_front,
         a_new_ping_pong_is_zero_and_has_the_depth_asked_for,
     );
@@ -82,6 +83,16 @@ fn the_front_may_be_replaced_midway<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) ->
         witness.verify().with_context(|| format!("at depth {depth}"))?;
     }
     Ok(())
+}
+
+fn a_front_of_another_size_is_refused<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
+    let (mut frames, mut other) = (F::ping_pong(&rig.device, SMALL, 2)?, F::create(&rig.device, LARGE)?);
+    frames.front_mut().load(0)?;
+    std::mem::swap(frames.front_mut(), &mut other);
+    refused(frames.step(rig.stream()), ErrorKind::InvalidArgument, "resize the ping-pong")?;
+    std::mem::swap(frames.front_mut(), &mut other);
+    F::step(&mut frames, &rig.worker, 0)?;
+    frames.front().holds(1)
 }
 
 fn a_dropped_step_keeps_the_front<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
