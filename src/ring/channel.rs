@@ -46,6 +46,8 @@ pub(crate) trait Exchange<P>: Send + Sync {
     fn replace(&self, make: &mut dyn FnMut() -> Result<VecDeque<Box<Slot>>>) -> Result<()>;
     /// Destroys the outdated slots that `ripe` picks; and all, if they have piled up.
     fn destroy_outdated(&self, _ripe: fn(&Slot) -> bool) {}
+    /// Drops the payloads of skipped frames. That runs the app's code, so the caller holds no lock and no loose slot.
+    fn drop_skipped(&self) {}
     /// An end is being dropped.
     fn close(&self);
     /// Ends both ends' waits, now and later.

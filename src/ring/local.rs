@@ -18,6 +18,8 @@ struct State<P> {
     free: VecDeque<Box<Slot>>,
     /// Published frames, oldest first.
     ready: VecDeque<(Box<Slot>, P)>,
+    /// The payloads of skipped frames, whose destructors must not run under the lock.
+    skipped: VecDeque<P>,
     /// Slots of earlier generations, until an end destroys them.
     #[allow(clippy::vec_box)]
     outdated: Vec<Box<Slot>>,
@@ -52,8 +54,9 @@ impl<P> State<P> {
     /// Recycles every frame that a completed one has superseded. Frames complete in order.
     fn skip_to_newest(&mut self) -> Result<()> {
         while self.ready.get(1).map_or(Ok(false), |(slot, _)| slot.is_done())? {
-            if let Some((slot, _)) = self.ready.pop_front() {
+            if let Some((slot, payload)) = self.ready.pop_front() {
                 self.recycle(slot, true);
+                self.skipped.push_back(payload);
             }
         }
         Ok(())
@@ -63,9 +66,17 @@ impl<P> State<P> {
 impl<P> Local<P> {
     pub(super) fn new(route: Route, delivery: Delivery, from_gl: bool, slots: VecDeque<Box<Slot>>) -> Self {
         let depth = slots.len();
-        let ready = VecDeque::with_capacity(depth);
-        let state =
-            State { free: slots, ready, outdated: Vec::new(), out: 0, generation: 0, closed: false, lost: None };
+        let (ready, skipped) = (VecDeque::with_capacity(depth), VecDeque::with_capacity(2 * depth));
+        let state = State {
+            free: slots,
+            ready,
+            skipped,
+            outdated: Vec::new(),
+            out: 0,
+            generation: 0,
+            closed: false,
+            lost: None,
+        };
         Self { state: Mutex::new(state), changed: Condvar::new(), route, delivery, from_gl, depth }
     }
 
@@ -189,6 +200,12 @@ impl<P: Send> Exchange<P> for Local<P> {
         // Destroying a slot may wait for the device, which must not hold up the other end.
         drop(state);
         drop(picked);
+    }
+
+    fn drop_skipped(&self) {
+        // The limit keeps a fast sender from holding up the receiver here.
+        let most = if self.delivery == Delivery::Latest { self.depth } else { 0 };
+        std::iter::from_fn(|| self.lock().skipped.pop_front()).take(most).for_each(drop);
     }
 
     fn close(&self) {

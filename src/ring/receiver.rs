@@ -62,16 +62,20 @@ impl<S: Side, P> Receiver<S, P> {
 
     pub(crate) fn advance_within(&mut self, patience: Patience) -> Result<Option<Frame<'_, S, P>>> {
         let received = self.receive(patience);
-        Ok(if self.channel.watch(received)? { self.current() } else { None })
+        let received = self.channel.watch(received)?;
+        self.channel.exchange.drop_skipped();
+        Ok(if received { self.current() } else { None })
     }
 
     fn receive(&mut self, patience: Patience) -> Result<bool> {
         self.end.enter(&self.channel)?;
         let Some(mut frame) = self.channel.exchange.take_ready(patience)? else { return Ok(false) };
+        // This is dropped last, so that a destructor that panics cannot take the new frame's slot with it.
+        let mut last_payload = None;
         let mut swap = || {
             self.end.prepare(&mut frame.0, true)?;
             // The last frame is given up before the new one is waited for, or that signal would wait too.
-            self.let_go()?;
+            self.let_go(&mut last_payload)?;
             self.end.take(&mut frame.0)
         };
         let swapped = swap();
@@ -83,8 +87,9 @@ impl<S: Side, P> Receiver<S, P> {
         swapped.map(|()| true)
     }
 
-    fn let_go(&mut self) -> Result<()> {
-        let Some((mut slot, _payload)) = self.held.take() else { return Ok(()) };
+    fn let_go(&mut self, keep: &mut Option<P>) -> Result<()> {
+        let Some((mut slot, payload)) = self.held.take() else { return Ok(()) };
+        *keep = Some(payload);
         let given = self.end.give(&mut slot, false);
         self.channel.exchange.recycle(slot);
         given
@@ -103,7 +108,7 @@ impl<S: Side, P> Drop for Receiver<S, P> {
     fn drop(&mut self) {
         // Closed first, so that the sender cannot take a slot that may not have been given up in order.
         self.channel.exchange.close();
-        report("letting go of a frame", self.let_go());
+        report("letting go of a frame", self.let_go(&mut None));
     }
 }
 

@@ -69,7 +69,7 @@ impl<S: Side, P> Sender<S, P> {
     /// Begins a draft, unless no slot is free in time.
     pub(crate) fn hold_within(&mut self, patience: Patience) -> Result<()> {
         let held = self.hold(patience);
-        self.channel.watch(held)
+        self.channel.watch(held).inspect(|()| self.channel.exchange.drop_skipped())
     }
 
     /// The objects of the draft that has begun.

@@ -1,13 +1,15 @@
 //! Drafts that are never finished, ends that go away, and drivers that fail.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use glshare::ring::{Delivery, Receiver, Sender, Side};
-use glshare::{Cuda, Device, ErrorKind, Gl, Route, Routing};
+use glshare::{Cuda, Device, ErrorKind, Gl, Host, Route, Routing};
 use glshare_testkit::rig::{Rig, Worker};
 use glshare_testkit::suite::{Suite, test_driver};
-use glshare_testkit::{on_cuda_routes, on_every_route};
+use glshare_testkit::{on_cuda_routes, on_every_route, once};
 
 use super::support::{Checker, PATIENCE, Resize, RingDevice, TestSide, both_ways, expect_error, picture, send};
 
@@ -18,7 +20,9 @@ pub fn add(suite: &mut Suite) {
         a_panicking_sender_disconnects_and_its_last_frame_survives,
         a_waiting_sender_learns_that_the_receiver_is_gone,
         a_receiver_gets_every_finished_frame_of_a_dropped_sender,
+        a_payload_whose_destructor_panics_loses_no_frame,
     );
+    once!(suite, a_skipped_payloads_destructor_does_not_hold_up_the_sender);
     on_cuda_routes!(suite, any_failing_driver_call_leaks_nothing_and_loses_no_slot, a_lost_device_wakes_the_other_end);
 }
 
@@ -61,7 +65,7 @@ fn a_panicking_sender_disconnects_and_its_last_frame_survives<D: RingDevice>(rig
         let mut draft = sender.acquire()?;
         worker.stamp(&mut draft.views().texture(0)?, 6)?;
         // A panic that prints nothing.
-        std::panic::resume_unwind(Box::new(()))
+        resume_unwind(Box::new(()))
     });
     expect_error(receiver.advance(), ErrorKind::Disconnected, "sender")?;
     ensure!(doomed.join().is_err(), "the sender ended without panicking");
@@ -100,6 +104,53 @@ fn a_receiver_gets_every_finished_frame_of_a_dropped_sender<D: RingDevice>(rig: 
         R::check(checker, &receiver.current().context("the last frame")?)
     }
     both_ways!(rig, &picture(33, 9), Delivery::Fifo, 3, case)
+}
+
+/// A payload with a destructor.
+#[derive(Default)]
+struct OnDrop(Option<Box<dyn FnOnce() + Send>>);
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take() {
+            work();
+        }
+    }
+}
+
+fn a_payload_whose_destructor_panics_loses_no_frame<D: RingDevice>(rig: &Rig<D>) -> Result<()> {
+    let (mut sender, mut receiver) = rig.device.ring_to_gl(&picture(8, 8), Delivery::Fifo, 2, rig.stream())?;
+    sender.acquire()?.finish((0, OnDrop(Some(Box::new(|| resume_unwind(Box::new(())))))))?;
+    sender.acquire()?.finish((1, OnDrop::default()))?;
+    receiver.advance()?;
+    let outcome = catch_unwind(AssertUnwindSafe(|| receiver.advance().map(drop)));
+    ensure!(outcome.is_err(), "the first payload was not dropped: {outcome:?}");
+    ensure!(receiver.current().context("the second frame was lost")?.payload().0 == 1);
+    sender.acquire_timeout(PATIENCE)?.context("a slot was lost")?.finish((2, OnDrop::default()))?;
+    ensure!(receiver.advance()?.payload().0 == 2);
+    Ok(())
+}
+
+fn a_skipped_payloads_destructor_does_not_hold_up_the_sender() -> Result<()> {
+    let rig = Rig::<Host>::open(Route::Staged)?;
+    let (mut sender, mut receiver) = rig.device.ring_to_gl(&picture(8, 8), Delivery::Latest, 3, rig.stream())?;
+    let ((start, started), (answer, answered), (tell, told)) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
+    let wait_for_the_sender = move || {
+        _ = start.send(());
+        _ = tell.send(answered.recv_timeout(PATIENCE));
+    };
+    sender.acquire()?.finish(OnDrop(Some(Box::new(wait_for_the_sender))))?;
+    sender.acquire()?.finish(OnDrop::default())?;
+    let worker = thread::spawn(move || {
+        if started.recv_timeout(PATIENCE).is_ok() {
+            _ = answer.send(sender.try_acquire().is_ok_and(|draft| draft.is_some()));
+        }
+    });
+    receiver.advance()?;
+    worker.join().expect("no panic");
+    let got_a_slot = told.try_recv().context("the skipped payload was not dropped")?;
+    ensure!(got_a_slot == Ok(true), "while the destructor ran, the sender's try for a slot gave {got_a_slot:?}");
+    Ok(())
 }
 
 fn any_failing_driver_call_leaks_nothing_and_loses_no_slot(rig: &Rig<Cuda>) -> Result<()> {
@@ -154,7 +205,7 @@ fn a_lost_device_wakes_the_other_end(rig: &Rig<Cuda>) -> Result<()> {
     let stream = cuda.context().new_stream()?;
     let (mut sender, mut receiver) = cuda.ring_to_gl(&picture(8, 8), Delivery::Fifo, 3, &stream)?;
     sender.acquire()?.finish(())?;
-    let (tell, told) = std::sync::mpsc::channel::<()>();
+    let (tell, told) = mpsc::channel::<()>();
     let failing = thread::spawn(move || {
         driver.fail_after(0, 700);
         let failed = sender.acquire().map(drop);
