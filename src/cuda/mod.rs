@@ -93,7 +93,8 @@ impl Cuda {
     /// Uses a context that something else owns, such as a decoder's. It is never destroyed from here.
     ///
     /// # Safety
-    /// `context` must be a live context that outlives the result and everything made from it.
+    /// `context` must be a live context that outlives the result and everything made from it. Drop all that while GL's
+    /// context is current: otherwise some of it is destroyed only at a later call.
     pub unsafe fn with_raw_context(gl: &Gl, context: CUcontext) -> Result<Self> {
         ensure!(!context.is_null(), InvalidArgument, "the CUDA context is null");
         // SAFETY: the caller's contract.
