@@ -34,9 +34,8 @@ struct Lease<'v> {
 }
 
 impl Lease<'_> {
-    /// Orders a use on `stream`. cudarc's hooks cannot fail, so a failure goes to its context, for the next call.
-    fn order(self, stream: Option<usize>) {
-        let on_own_stream = stream.is_none_or(|stream| stream == self.stream.cu_stream() as usize);
+    /// Orders a use. cudarc's hooks cannot fail, so a failure goes to its context, for the next call.
+    fn order(self, on_own_stream: bool) {
         if let Err(error) = self.resident.order_use(on_own_stream) {
             log::warn!("ordering a view's use on another stream: {error}");
             self.stream.context().record_err(Err::<(), _>(DriverError(CUresult::CUDA_ERROR_UNKNOWN)));
@@ -44,7 +43,7 @@ impl Lease<'_> {
     }
 
     fn push<'a, 'l>(self, arguments: &'l mut LaunchArgs<'a>, handle: &'a u64) -> &'l mut LaunchArgs<'a> {
-        self.order(launch::stream_of(arguments));
+        self.order(launch::stream_of(arguments).is_none_or(|stream| stream == self.stream.cu_stream() as usize));
         arguments.arg(handle)
     }
 }
@@ -70,7 +69,7 @@ macro_rules! handles {
         impl $handle<'_> {
             /// The driver's handle, for work that is queued on the mapping's stream before the mapping ends.
             pub fn raw(&self) -> u64 {
-                self.lease.order(None);
+                self.lease.order(true);
                 self.raw
             }
         }
@@ -126,9 +125,10 @@ impl<'v, T> BufferView<'v, T, Cuda> {
     }
 
     fn pointer_on<'a>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-        self.lease().order(Some(stream.cu_stream() as usize));
-        // Waiting for our own context at the end of the mapping would not cover a stream of another.
         let foreign = stream.context().cu_ctx() != self.stream.context().cu_ctx();
+        // The default streams have the same handles in every context.
+        self.lease().order(!foreign && stream.cu_stream() == self.stream.cu_stream());
+        // Waiting for our own context at the end of the mapping would not cover a stream of another.
         (self.resident.memory.raw, SyncOnDrop::Sync(foreign.then_some(stream)))
     }
 }
