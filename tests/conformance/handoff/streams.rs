@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use glshare::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-use glshare::cudarc::driver::{CudaStream, result};
+use glshare::cudarc::driver::{CudaStream, DevicePtr, result};
 use glshare::{Buffer, Cuda, Device, ErrorKind, Texture};
 use glshare_testkit::on_cuda_routes;
 use glshare_testkit::rig::{CudaWorker, Rig, Worker};
@@ -21,6 +21,7 @@ pub fn add(suite: &mut Suite) {
         default_per_thread_and_raw_streams_carry_hand_offs,
         a_launch_on_another_stream_is_ordered,
         safe_copies_on_another_stream_are_ordered,
+        another_contexts_default_stream_is_not_taken_for_the_mappings,
         a_stream_may_be_destroyed_while_its_frame_is_in_flight,
         a_stream_of_another_context_is_refused,
         a_capturing_stream_is_refused,
@@ -101,6 +102,23 @@ fn safe_copies_on_another_stream_are_ordered(rig: &Rig<Cuda>) -> Result<()> {
     mapped.unmap()?;
     ensure!(buffer.words()?.iter().all(|&word| word == 0), "GL ran ahead of a memset on another stream");
     Ok(())
+}
+
+fn another_contexts_default_stream_is_not_taken_for_the_mappings(rig: &Rig<Cuda>) -> Result<()> {
+    let (mut buffer, own) = (Buffer::create(&rig.device, SMALL)?, on(rig, rig.device.context().default_stream()));
+    let foreign = app::cuda_context(rig.device.context())?.default_stream();
+    app::take_cuda_contexts()?;
+    let mut mapped = rig.device.map(buffer.overwrite(), &own.stream)?;
+    own.delay(20_000)?;
+    own.stamp_buffer(&mut mapped.views(), 1)?;
+    let stamped = own.stream.record_event(None)?;
+    let view = mapped.views();
+    let lent = view.device_ptr(&foreign);
+    ensure!(stamped.is_complete(), "another context got the pointer while a kernel was still to write there");
+    drop(lent);
+    mapped.unmap()?;
+    drop(foreign);
+    buffer.holds(1)
 }
 
 fn a_stream_may_be_destroyed_while_its_frame_is_in_flight(rig: &Rig<Cuda>) -> Result<()> {
