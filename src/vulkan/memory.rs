@@ -23,6 +23,16 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) fn new(vulkan: &Arc<Vulkan>, shape: &Shape) -> Result<Self> {
+        // SAFETY: the device is the instance's.
+        let types = unsafe { vulkan.instance.get_physical_device_memory_properties(vulkan.physical) };
+        // Asking for more than a heap has is invalid usage, which a driver need not refuse.
+        let check_room = |bytes: u64, heap: u64| -> Result<()> {
+            ensure!(bytes <= heap, OutOfMemory, "a {shape} is larger than Vulkan's heap of {heap} bytes");
+            Ok(())
+        };
+        let largest = types.memory_heaps_as_slice().iter().map(|heap| heap.size).max();
+        check_room(shape.bytes() as u64, largest.unwrap_or(0))?;
+
         let (buffer, image, memory) = Default::default();
         let mut this = Self { vulkan: vulkan.clone(), buffer, image, memory, size: 0 };
         let needs = match shape {
@@ -31,16 +41,15 @@ impl Memory {
         };
         this.size = needs.size;
 
-        // SAFETY: the device is the instance's.
-        let types = unsafe { vulkan.instance.get_physical_device_memory_properties(vulkan.physical) };
         let fits = |(index, kind): &(u32, &vk::MemoryType)| {
             needs.memory_type_bits & 1 << index != 0
                 && kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
         };
-        let (index, _) = (0..)
+        let (index, kind) = (0..)
             .zip(types.memory_types_as_slice())
             .find(fits)
             .ok_or_else(|| error!(Unsupported, "Vulkan has no device memory for a {shape}"))?;
+        check_room(needs.size, types.memory_heaps[kind.heap_index as usize].size)?;
         let mut dedicated = vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer).image(this.image);
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE_FD);
         let info = vk::MemoryAllocateInfo::default()

@@ -24,7 +24,12 @@ pub fn add(suite: &mut Suite) {
         any_call_may_find_the_device_lost,
         a_lost_device_is_not_called_again,
     );
-    once!(suite, running_out_of_memory_never_changes_the_route, gl_is_not_waited_for_behind_a_lost_device);
+    once!(
+        suite,
+        running_out_of_memory_never_changes_the_route,
+        gl_is_not_waited_for_behind_a_lost_device,
+        vulkan_is_not_asked_for_more_than_its_heap
+    );
 }
 
 const OUT_OF_MEMORY: i32 = 2;
@@ -240,4 +245,9 @@ fn gl_is_not_waited_for_behind_a_lost_device() -> Result<()> {
         ensure!(driver.calls(Some(c"vkSignalSemaphore")) == before + 1, "GL was not let go (download: {download})");
     }
     Ok(())
+}
+
+fn vulkan_is_not_asked_for_more_than_its_heap() -> Result<()> {
+    let rig = Rig::<Cuda>::open(Route::External)?;
+    refused(rig.device.create_buffer::<u8>(1 << 50), ErrorKind::OutOfMemory, "larger than Vulkan's heap")
 }
