@@ -51,7 +51,7 @@ $(PARTS): private .SHELLFLAGS = $(if $(filter $@,$(BUILDS)),--live) $(@:$(VENV)/
 # What has only to be downloaded comes first, to run beside the build.
 FIRST := test-prefix $(VENV)/installed $(if $(filter test-dma-buf,$(CHECKS)),mesa driver)
 
-.PHONY: run install test check lint wheel api release-check gpu-bundle gpu-bundle-python test-configurations
+.PHONY: run install test check lint wheel api release-check gpu-bundle gpu-bundle-python test-configurations valgrind
 .PHONY: $(filter-out $(VENV)/installed,$(PARTS))
 
 run:
@@ -136,6 +136,18 @@ test-android: mesa test-build
 	tests/android/install "$(TARGET)/android"
 	LD_LIBRARY_PATH="$(TARGET)/android" OPENCL_LAYERS=libOpenCL-layer.so \
 		scripts/with-dma-buf "$(PROGRAMS)/android" --quiet
+
+# Not in CI. Memcheck follows the tests' own children, such as the C programs, and any report in a log is a failure.
+# It leaves out what runs for too long under it, what leaks on purpose, and a case that needs seccomp.
+VALGRIND := valgrind --quiet --leak-check=full --show-leak-kinds=definite --keep-debuginfo=yes --num-callers=40 \
+	--suppressions=$(CURDIR)/scripts/valgrind.supp --log-file=$(TARGET)/valgrind/%p.log \
+	--trace-children=yes --trace-children-skip=/usr/*,/bin/*
+NOT_UNDER_VALGRIND := soak:: ten_thousand forgotten_draft any_schedule caches:: package::
+valgrind: driver test-prefix
+	rm -rf "$(TARGET)/valgrind" && mkdir "$(TARGET)/valgrind"
+	$(ON_DRIVER) $(CARGO) test --workspace --no-fail-fast --config 'target."cfg(unix)".runner="$(VALGRIND)"' \
+		--test conformance --test import --test installed -- $(addprefix --skip ,$(NOT_UNDER_VALGRIND)) $(ARGS)
+	! grep -r . "$(TARGET)/valgrind"
 
 # test-prefix has built the extension module, so maturin only packs it.
 test-wheel: test-prefix $(VENV)/installed
