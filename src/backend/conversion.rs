@@ -70,6 +70,8 @@ pub(crate) struct Parameters {
     pub(crate) weights: [f32; 4],
     /// Fill: the bits of each channel.
     pub(crate) fill: [u32; 4],
+    /// What C would leave at the end, so that a driver is given no uninitialised byte.
+    pub(crate) _padding: u32,
 }
 
 #[derive(Clone, Copy, Debug)]

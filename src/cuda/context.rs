@@ -17,6 +17,8 @@ pub(crate) struct Context {
     context: ManuallyDrop<Arc<CudaContext>>,
     /// The first error that left the context unusable.
     lost: AtomicI32,
+    /// It is the caller's, so cudarc must never see its last reference go.
+    borrowed: bool,
 }
 
 /// The CUDA context that is current on this thread, if any.
@@ -39,7 +41,7 @@ fn keeping_current<T>(driver: &Driver, work: impl FnOnce() -> Result<T, DriverEr
 
 impl Context {
     pub(super) fn new(driver: &'static Driver, context: Arc<CudaContext>) -> Self {
-        Self { driver, context: ManuallyDrop::new(context), lost: AtomicI32::new(0) }
+        Self { driver, context: ManuallyDrop::new(context), lost: AtomicI32::new(0), borrowed: false }
     }
 
     pub(super) fn primary(driver: &'static Driver, gpu: &Gpu) -> Result<Self> {
@@ -70,9 +72,9 @@ impl Context {
             let gpu = gpu.ok_or_else(|| error!(InvalidArgument, "the context is on a GPU that CUDA does not list"))?;
             keeping_current(driver, || CudaContext::from_raw_context(gpu.ordinal, handle, raw))?
         };
-        // cudarc would destroy the context with its last reference, so one reference is never given up.
-        std::mem::forget(context.clone());
-        Ok(Self::new(driver, context))
+        let mut this = Self::new(driver, context);
+        this.borrowed = true;
+        Ok(this)
     }
 
     pub(super) fn cudarc(&self) -> &Arc<CudaContext> {
@@ -107,6 +109,10 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let context = unsafe { ManuallyDrop::take(&mut self.context) };
+        if self.borrowed {
+            // This frees the `Arc` if nothing else has it, and keeps our reference for ever if something does.
+            return std::mem::forget(Arc::try_unwrap(context));
+        }
         let raw = context.cu_ctx();
         // cudarc makes the context current to let go of it, in place of the caller's unless it has been pushed.
         // SAFETY: `context` keeps the context alive.
