@@ -1,6 +1,6 @@
 //! Queues and events. OpenCL can neither wait for a whole context nor record an event twice, so both are built here.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use opencl3::command_queue::{
     CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
@@ -28,17 +28,29 @@ pub(super) struct Queues {
     /// Every queue that has carried a hand-off. Each is retained, so its handle cannot come back as another's.
     known: Mutex<Vec<Id>>,
     events: Mutex<Vec<Place>>,
+    /// The first failed command. OpenCL promises nothing of its context afterwards, so no more work is taken.
+    lost: OnceLock<Error>,
 }
 
 impl Queues {
     pub(super) fn new(driver: &'static Driver) -> Self {
         // Enough for the core's own events, which it makes during its first frames.
-        Self { driver, known: Mutex::default(), events: Mutex::new(Vec::with_capacity(1024)) }
+        Self { driver, known: Mutex::default(), events: Mutex::new(Vec::with_capacity(1024)), lost: OnceLock::new() }
+    }
+
+    /// Passes a result on, and remembers it if it says that the device is lost.
+    fn watch<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| {
+            if error.kind() == ErrorKind::DeviceLost {
+                self.lost.get_or_init(|| error.clone().reworded(format!("earlier work has failed: {error}")));
+            }
+        })
     }
 
     /// # Safety
     /// `queue` must be alive.
     pub(super) unsafe fn admit(&self, queue: Id, context: Id, device: Id) -> Result<()> {
+        self.lost.get().cloned().map_or(Ok(()), Err)?;
         let (mut known, info) = (lock(&self.known), self.driver.clGetCommandQueueInfo);
         if known.contains(&queue) {
             return Ok(());
@@ -50,7 +62,7 @@ impl Queues {
             ensure!(
                 own,
                 InvalidStream,
-                "the queue belongs to another OpenCL context or device: make it with `OpenCl::new_queue`"
+                "the queue belongs to another OpenCL context or device: make it on those of the glshare device"
             );
             let in_order = ask::<u64>(info, queue, CL_QUEUE_PROPERTIES)? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
             ensure!(
@@ -74,11 +86,12 @@ impl Queues {
     /// The queue is alive, as it is for every method below.
     pub(super) fn finish(&self, queue: Id) -> Result<()> {
         // SAFETY: the queue is alive.
-        unsafe { call!(self.driver, clFinish(queue)) }
+        self.watch(unsafe { call!(self.driver, clFinish(queue)) })
     }
 
+    /// One queue's failure does not spare the wait for the others, which may still use what is about to be freed.
     pub(super) fn finish_all(&self) -> Result<()> {
-        lock(&self.known).iter().try_for_each(|&queue| self.finish(queue))
+        lock(&self.known).iter().map(|&queue| self.finish(queue)).reduce(Result::and).unwrap_or(Ok(()))
     }
 
     pub(super) fn create_event(&self) -> u64 {
@@ -122,7 +135,7 @@ impl Queues {
             return Ok(());
         }
         // SAFETY: the queue and the marker are alive.
-        unsafe { call!(self.driver, clEnqueueBarrierWithWaitList(queue, 1, &place.marker, NO_EVENT)) }
+        self.watch(unsafe { call!(self.driver, clEnqueueBarrierWithWaitList(queue, 1, &place.marker, NO_EVENT)) })
     }
 
     pub(super) fn is_reached(&self, event: u64) -> Result<bool> {
@@ -133,9 +146,8 @@ impl Queues {
         // SAFETY: the marker is alive.
         let status: i32 = unsafe { ask(self.driver.clGetEventInfo, marker, CL_EVENT_COMMAND_EXECUTION_STATUS) }?;
         if status < 0 {
-            return Err(
-                Error::new(ErrorKind::DeviceLost, failure("work on the queue", status).to_string()).with_code(status)
-            );
+            let cause = failure("work on the queue", status).to_string();
+            return self.watch(Err(Error::new(ErrorKind::DeviceLost, cause).with_code(status)));
         }
         Ok(status == CL_COMPLETE)
     }
@@ -143,7 +155,7 @@ impl Queues {
     pub(super) fn finish_event(&self, event: u64) -> Result<()> {
         let marker = self.place(event).marker;
         // SAFETY: the marker is alive.
-        if marker == 0 { Ok(()) } else { unsafe { call!(self.driver, clWaitForEvents(1, &marker)) } }
+        if marker == 0 { Ok(()) } else { self.watch(unsafe { call!(self.driver, clWaitForEvents(1, &marker)) }) }
     }
 }
 

@@ -4,7 +4,9 @@
 #[path = "../import/app.rs"]
 mod app;
 mod buffers;
+mod gl_sharing;
 mod lab;
+mod loss;
 mod producer;
 mod rules;
 mod stand_ins;
@@ -19,5 +21,7 @@ fn main() -> ExitCode {
     rules::add(&mut suite);
     ways::add(&mut suite);
     buffers::add(&mut suite);
+    gl_sharing::add(&mut suite);
+    loss::add(&mut suite);
     suite.run()
 }

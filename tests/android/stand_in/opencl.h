@@ -35,5 +35,6 @@ void forget_arguments(cl_mem mem);
 cl_mem refuse(cl_int *status, cl_int error);
 
 void add_import_calls(cl_icd_dispatch *layer);
+void add_gl_sharing(cl_icd_dispatch *layer);
 void add_use_checks(cl_icd_dispatch *layer);
 void *import_function(const char *name);

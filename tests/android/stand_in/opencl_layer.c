@@ -17,6 +17,8 @@ static const struct {
     {"arm-hardware-buffer", "cl_arm_import_memory_android_hardware_buffer"},
     {"external", "cl_khr_external_memory cl_khr_external_memory_dma_buf"},
     {"egl-image", "cl_khr_egl_image"},
+    {"gl-sharing", "cl_khr_gl_sharing"},
+    {"gl-event", "cl_khr_gl_event"},
 };
 
 Import *find_import(cl_mem mem) {
@@ -89,6 +91,19 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t capac
     return answer(list, strlen(list) + 1, capacity, out, size_out);
 }
 
+static cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void *out, size_t *size_out) {
+    if (name != CL_EVENT_COMMAND_EXECUTION_STATUS || !option("commands-fail")) {
+        return below.clGetEventInfo(event, name, capacity, out, size_out);
+    }
+    below.clWaitForEvents(1, &event);
+    return answer(&(cl_int){CL_OUT_OF_RESOURCES}, sizeof(cl_int), capacity, out, size_out);
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+    cl_int status = below.clWaitForEvents(count, events);
+    return option("commands-fail") ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : status;
+}
+
 // An address is no promise that the device has the extension, so one is given whatever the options are.
 static void *extension_function(cl_platform_id platform, const char *name) {
     void *ours = import_function(name);
@@ -107,8 +122,11 @@ EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint 
     if (count < *count_out) return CL_INVALID_VALUE;
     layer = below = *target;
     layer.clGetDeviceInfo = device_info;
+    layer.clGetEventInfo = event_info;
+    layer.clWaitForEvents = wait_for_events;
     layer.clGetExtensionFunctionAddressForPlatform = extension_function;
     add_import_calls(&layer);
+    add_gl_sharing(&layer);
     add_use_checks(&layer);
     *out = &layer;
     return CL_SUCCESS;
