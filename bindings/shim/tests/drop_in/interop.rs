@@ -58,6 +58,11 @@ pub fn add(suite: &mut Suite) {
         errors_are_the_drivers_passed_through_or_emulated,
         errors_on_foreign_gl_are_the_documented_ones,
         without_gl_each_call_is_refused_and_explained,
+        an_emulated_resource_follows_its_gl_context_between_threads,
+        unregistering_while_mapped_gives_gl_what_was_written,
+        a_destroyed_cuda_context_takes_its_resources_and_spares_their_objects,
+        a_released_primary_context_takes_its_resources_and_spares_their_objects,
+        a_resource_of_a_destroyed_gl_context_is_refused_and_deletes_nothing,
     );
 }
 
@@ -135,4 +140,28 @@ fn without_gl_each_call_is_refused_and_explained() -> Result<()> {
     ensure!(codes.len() == 5 && codes.iter().all(|line| line.ends_with(" = 219")), "expected 219: {outcome}");
     ensure!((1..=codes.len()).contains(&outcome.mentions("context")), "expected a line of explanation: {outcome}");
     Ok(())
+}
+
+fn holds_in_emulation(step: &str) -> Result<()> {
+    steps(&[step])?.emulated()?.checked()?.succeed()?.expect_staging(true)
+}
+
+fn an_emulated_resource_follows_its_gl_context_between_threads() -> Result<()> {
+    holds_in_emulation("moving_context")
+}
+
+fn unregistering_while_mapped_gives_gl_what_was_written() -> Result<()> {
+    holds_in_emulation("unregister_mapped")
+}
+
+fn a_destroyed_cuda_context_takes_its_resources_and_spares_their_objects() -> Result<()> {
+    holds_in_emulation("cuda_context_ends")
+}
+
+fn a_released_primary_context_takes_its_resources_and_spares_their_objects() -> Result<()> {
+    holds_in_emulation("primary_context_ends")
+}
+
+fn a_resource_of_a_destroyed_gl_context_is_refused_and_deletes_nothing() -> Result<()> {
+    holds_in_emulation("gl_context_ends")
 }

@@ -36,6 +36,7 @@ pub fn add(suite: &mut Suite) {
         an_rpath_does_not_bypass_the_layer,
         an_absolute_path_does_not_bypass_the_layer_in_silence,
         the_drivers_own_handles_pass_through_emulation,
+        a_batch_may_mix_the_drivers_handles_with_emulated_ones,
         a_child_of_a_nested_run_is_served_once,
         the_layer_is_found_beside_a_moved_program,
         a_missing_layer_is_named,
@@ -91,11 +92,19 @@ fn an_absolute_path_does_not_bypass_the_layer_in_silence() -> Result<()> {
 }
 
 /// One part of a program registers with the driver itself, and another maps through the layer.
-fn the_drivers_own_handles_pass_through_emulation() -> Result<()> {
+fn uses_the_drivers_own_handle(step: &str) -> Result<()> {
     let gl = Gl::Native.required()?;
     let direct = format!("then={}", driver_path()?.display());
-    let program = steps(&[&direct, "keep", "then=libcuda.so.1", "buffers", "use_kept"])?;
+    let program = steps(&[&direct, "keep", "then=libcuda.so.1", "buffers", step])?;
     program.on(gl).env("GLSHARE_ROUTE", "staged").checked()?.succeed()?.expect_staging(true)
+}
+
+fn the_drivers_own_handles_pass_through_emulation() -> Result<()> {
+    uses_the_drivers_own_handle("use_kept")
+}
+
+fn a_batch_may_mix_the_drivers_handles_with_emulated_ones() -> Result<()> {
+    uses_the_drivers_own_handle("mix_kept")
 }
 
 fn a_child_of_a_nested_run_is_served_once() -> Result<()> {

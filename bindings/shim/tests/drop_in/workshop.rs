@@ -24,6 +24,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "gl.h",
     "graphics_resource.py",
     "images.h",
+    "lives.h",
     "mistakes.h",
     "pytorch.py",
     "runtime_api.cu",
@@ -68,7 +69,7 @@ impl Workshop {
     /// Builds a driver-API program, and gives its path.
     pub fn cc(&self, name: &str, source: &str, flags: &[&str]) -> Result<PathBuf> {
         let mut command = Command::new("cc");
-        command.args(["-std=gnu11", "-Wall", "-Wextra", "-Werror", source, "driver.c"]).args(flags);
+        command.args(["-std=gnu11", "-pthread", "-Wall", "-Wextra", "-Werror", source, "driver.c"]).args(flags);
         self.build(name, command)
     }
 

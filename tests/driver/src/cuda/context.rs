@@ -150,6 +150,15 @@ extern "C" fn cuDevicePrimaryCtxRetain(out: Out<Handle>, device: i32) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) -> Code {
+    reliable("cuDevicePrimaryCtxGetState", |d| {
+        let context = primary(device::checked(device)?);
+        flags.set(0)?;
+        active.set(d.objects.find::<Context>(context).is_some().into())
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Code {
     reliable("cuDevicePrimaryCtxRelease", |d| {
         let context = primary(device::checked(device)?);

@@ -42,6 +42,7 @@ typedef struct {
 #define DRIVER_FUNCTIONS(F) \
     F(Init, , , 2000, unsigned) \
     F(DevicePrimaryCtxRetain, , , 7000, Context *, int) \
+    F(DevicePrimaryCtxRelease, _v2, , 11000, int) \
     F(CtxSetCurrent, , , 4000, Context) \
     F(CtxGetCurrent, , , 4000, Context *) \
     F(CtxDestroy, _v2, , 4000, Context) \

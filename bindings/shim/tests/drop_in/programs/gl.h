@@ -21,7 +21,7 @@ enum {
     GL_PACK_ROW_LENGTH = 0x0d02, GL_PACK_ALIGNMENT = 0x0d05, GL_PIXEL_UNPACK_BUFFER = 0x88ec,
     GL_PIXEL_UNPACK_BUFFER_BINDING = 0x88ef, GL_TEXTURE_BINDING_2D = 0x8069, GL_DYNAMIC_COPY = 0x88ea,
     GL_SHADER_STORAGE_BUFFER = 0x90d2, GL_COMPUTE_SHADER = 0x91b9, GL_LINK_STATUS = 0x8b82, GL_RENDERER = 0x1f01,
-    GL_BUFFER_UPDATE_BARRIER_BIT = 0x200,
+    GL_BUFFER_UPDATE_BARRIER_BIT = 0x200, EGL_OPENGL_API = 0x30a2,
 };
 
 #define GL_FUNCTIONS(F) \
@@ -70,7 +70,7 @@ static inline int gl_make_current(void *context) {
 }
 
 static inline int gl_open_on(void *device) {
-    enum { PLATFORM_DEVICE = 0x313f, OPENGL_API = 0x30a2, SURFACE_TYPE = 0x3033, RENDERABLE_TYPE = 0x3040,
+    enum { PLATFORM_DEVICE = 0x313f, SURFACE_TYPE = 0x3033, RENDERABLE_TYPE = 0x3040,
            OPENGL_BIT = 8, MAJOR_VERSION = 0x3098, MINOR_VERSION = 0x30fb, NONE = 0x3038 };
     const int wanted[] = {SURFACE_TYPE, 0, RENDERABLE_TYPE, OPENGL_BIT, NONE};
     const int version[] = {MAJOR_VERSION, 4, MINOR_VERSION, 5, NONE};
@@ -78,7 +78,7 @@ static inline int gl_open_on(void *device) {
     int count = 0;
     gl.display = EGL(void *, GetPlatformDisplayEXT, unsigned, void *, const int *)(PLATFORM_DEVICE, device, NULL);
     if (!EGL(unsigned, Initialize, void *, int *, int *)(gl.display, NULL, NULL)) return 0;
-    EGL(unsigned, BindAPI, unsigned)(OPENGL_API);
+    EGL(unsigned, BindAPI, unsigned)(EGL_OPENGL_API);
     EGL(unsigned, ChooseConfig, void *, const int *, void **, int, int *)(gl.display, wanted, &config, 1, &count);
     if (!count) return 0;
     gl.context = EGL(void *, CreateContext, void *, void *, void *, const int *)(gl.display, config, NULL, version);
