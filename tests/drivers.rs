@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use glshare::cudarc::driver::{CudaContext, PushKernelArg};
-use glshare::{Cuda, Device, ErrorKind, Format, Host, ImageDesc, Route, Routing};
+use glshare::{Cuda, Device, ErrorKind, Format, Gl, Host, ImageDesc, Route, Routing, Target};
 use glshare_testkit::context::Context;
 use glshare_testkit::driver::TestDriver;
 use glshare_testkit::kernels::{Kernels, grid};
@@ -52,6 +52,10 @@ const CASES: &[Case] = cases! {
     staging_works_without_page_locking: StandIn(""), GLSHARE_TEST_DRIVER = "no-pinning" => no_pinning();
     binary_semaphores_carry_every_frame: StandIn(""), GLSHARE_TEST_DRIVER = "binary-semaphores" => best_routes();
     foreign_gl_is_staged_and_explained_once: Same, GLSHARE_TEST_DRIVER = "foreign-gl" => foreign_gl();
+    a_laptop_is_told_of_prime_offload: StandIn(""), GLSHARE_TEST_DRIVER = "foreign-gl", force_gl_renderer = "Mesa Intel(R) UHD 630" => remedy("__NV_PRIME_RENDER_OFFLOAD=1");
+    wsl_is_told_that_it_has_no_remedy: StandIn(""), GLSHARE_TEST_DRIVER = "foreign-gl", force_gl_renderer = "D3D12 (NVIDIA RTX 4060)" => remedy("WSL has no zero-copy way");
+    a_no_error_context_is_never_given_a_bad_name: StandIn(""), MESA_NO_ERROR = "1" => bad_names();
+    the_guard_keeps_gl_loaded_once_it_has_found_it: System => keeps_gl_loaded();
 
     the_best_routes_are_taken_in_silence: Same => best_routes();
     the_variable_may_say_auto: Same, GLSHARE_ROUTE = "auto" => best_routes();
@@ -255,6 +259,40 @@ fn foreign_gl() -> Result<()> {
         refused(cuda.with_routing(routing).create_texture(&picture()), ErrorKind::Unsupported, "For zero copy")?;
     }
     carries_frames(&cuda, [Staged; 2])
+}
+
+fn remedy(words: &str) -> Result<()> {
+    let (context, cuda) = open()?;
+    only_if(!context.gl.renderer().contains("llvmpipe"), "a Mesa that takes another name")?;
+    carries_frames(&cuda, [Staged; 2])?;
+    LOG.is_one_line_with(&["WARN", context.gl.renderer(), cuda.name(), words])
+}
+
+/// Such a context may crash on a name that is no object, or make one of it.
+fn bad_names() -> Result<()> {
+    let ((_context, cuda), mut fresh) = (open()?, 0);
+    // SAFETY: the context is current, one name is written, and nothing is registered.
+    unsafe {
+        gl::BindBuffer(gl::ARRAY_BUFFER, 987_653);
+        only_if(gl::IsBuffer(987_653) == gl::TRUE, "a Mesa that skips validation")?;
+        gl::GenTextures(1, &mut fresh);
+        for name in [fresh, 987_654] {
+            refused(cuda.register_texture(name, Target::Texture2D), ErrorKind::InvalidObject, &name.to_string())?;
+            ensure!(gl::IsTexture(name) == gl::FALSE, "{name} has become a texture");
+        }
+        refused(cuda.register_buffer::<u8>(987_654), ErrorKind::InvalidObject, "987654")?;
+        ensure!(gl::IsBuffer(987_654) == gl::FALSE, "the name has become a buffer");
+    }
+    carries_frames(&cuda.with_routing(Routing::Only(Staged)), [Staged; 2])
+}
+
+fn keeps_gl_loaded() -> Result<()> {
+    // SAFETY: EGL's initialisers are harmless, and nothing is made from the guard's answer.
+    let (egl, found) = unsafe { (libloading::Library::new("libEGL.so.1")?, Gl::current()) };
+    refused(found, ErrorKind::NoContext, "")?;
+    drop(egl);
+    ensure!(std::fs::read_to_string("/proc/self/maps")?.contains("libEGL.so"), "EGL went from under the guard");
+    Ok(())
 }
 
 fn best_routes() -> Result<()> {

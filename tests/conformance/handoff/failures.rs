@@ -24,6 +24,7 @@ pub fn add(suite: &mut Suite) {
         any_call_may_find_the_device_lost,
         a_lost_device_is_not_called_again,
     );
+    once!(suite, every_sticky_code_loses_the_device);
     once!(
         suite,
         running_out_of_memory_never_changes_the_route,
@@ -217,6 +218,19 @@ fn a_lost_device_is_not_called_again(rig: &Rig<Cuda>) -> Result<()> {
     refused(frames.step(&worker.stream), ErrorKind::DeviceLost, "700")?;
     ensure!(driver.calls(None) == before, "{} more calls were made", driver.calls(None) - before);
     refused(Texture::create(&device.with_routing(Routing::Auto), SMALL), ErrorKind::DeviceLost, "700")
+}
+
+fn every_sticky_code_loses_the_device() -> Result<()> {
+    let (driver, rig) = (test_driver()?, Rig::<Cuda>::open(Route::Staged)?);
+    for code in [700, 702].into_iter().chain(714..=719) {
+        let victim = Victim::new(&rig)?;
+        let device = Cuda::with_context(&rig.context.gl, victim.context.clone())?;
+        let device = device.with_routing(Routing::Only(Route::Staged));
+        driver.fail_after(0, code);
+        refused(Buffer::create(&device, SMALL), ErrorKind::DeviceLost, &code.to_string())?;
+        refused(Buffer::create(&device, SMALL), ErrorKind::DeviceLost, "an earlier call")?;
+    }
+    Ok(())
 }
 
 /// A kernel faults after its hand-off has been queued, so GL is waiting for a signal that will never come. Whatever

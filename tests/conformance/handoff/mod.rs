@@ -24,6 +24,7 @@ mod cost;
 mod cuda_contexts;
 mod failures;
 mod gl_contexts;
+mod gl_errors;
 mod guards;
 mod ping_pong;
 pub mod stale;
@@ -45,4 +46,5 @@ pub fn add(suite: &mut Suite) {
     failures::add(suite);
     threads::add(suite);
     gl_contexts::add(suite);
+    gl_errors::add(suite);
 }

@@ -17,13 +17,13 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 
 use super::{BRIEFLY, meet, needs_crossing};
-use crate::rings::support::{Checker, TestSide, expect_error, picture};
+use crate::rings::support::{Checker, PATIENCE, TestSide, expect_error, picture};
 
 pub fn add(suite: &mut Suite) {
     once!(suite, nonsense_in_a_handshake_is_named_and_leaks_nothing, a_board_that_could_fault_is_refused);
     on_cuda_routes!(suite, gl_is_not_given_a_frame_whose_signal_never_comes);
     suite.add_routes::<Host>(case_name!(the_last_good_frame_outlasts_nonsense), the_last_good_frame_outlasts_nonsense);
-    once!(suite, a_scribbled_board_never_holds_up_a_sender);
+    once!(suite, a_scribbled_board_never_holds_up_a_sender, a_peers_descriptors_are_closed_on_exec);
 }
 
 const MAGIC: u64 = u64::from_le_bytes(*b"glshare\0");
@@ -124,6 +124,33 @@ fn a_board_that_could_fault_is_refused() -> Result<()> {
         expect_error(sender_on(&board, Delivery::Fifo)?.0, ErrorKind::Disconnected, words)?;
     }
     Ok(sender_on(&memfd(2 * FRAMES, SealFlags::SHRINK)?, Delivery::Fifo)?.0?.acquire()?.finish(1)?)
+}
+
+/// A descriptor that comes out of turn is refused at once, so this one comes with a message that never ends.
+fn a_peers_descriptors_are_closed_on_exec() -> Result<()> {
+    let ((own, other), file) = (UnixStream::pair()?, tempfile::NamedTempFile::new()?);
+    let (path, mut space) = (file.path().canonicalize()?, [MaybeUninit::uninit(); 64]);
+    let (fds, mut control) = ([file.as_fd()], SendAncillaryBuffer::new(&mut space));
+    ensure!(control.push(SendAncillaryMessage::ScmRights(&fds)));
+    net::sendmsg(&other, &[IoSlice::new(&framed(&GL_HELLO)[..1])], &mut control, net::SendFlags::NOSIGNAL)?;
+    let _path = file.into_temp_path();
+
+    let peer = Peer::new(own).timeout(PATIENCE);
+    let sender =
+        std::thread::spawn(move || peer.send_to_gl::<Host, u32>(&(), &picture(8, 8), Delivery::Fifo, 2).map(drop));
+    let received = loop {
+        let mut open = std::fs::read_dir("/proc/self/fd")?.flatten();
+        if let Some(entry) = open.find(|entry| entry.path().read_link().is_ok_and(|link| link == path)) {
+            break entry.file_name().to_string_lossy().parse()?;
+        }
+        ensure!(!sender.is_finished(), "the descriptor was never received");
+    };
+    // SAFETY: the call takes no memory.
+    let flags = unsafe { libc::fcntl(received, libc::F_GETFD) };
+    drop(other);
+    expect_error(sender.join().expect("no panic"), ErrorKind::Disconnected, "has ended")?;
+    ensure!(flags == libc::FD_CLOEXEC, "the descriptor has the flags {flags}");
+    Ok(())
 }
 
 fn a_scribbled_board_never_holds_up_a_sender() -> Result<()> {

@@ -30,6 +30,7 @@ pub fn add(suite: &mut Suite) {
         gl_neither_shows_nor_waits_for_a_frame_whose_kernel_still_runs,
         a_per_thread_stream_is_refused
     );
+    on_cuda_routes!(suite, a_latest_sender_runs_no_further_ahead_than_its_depth);
 }
 
 fn mixed_slots_make_a_round_trip_through_a_worker_thread_in_order<D: RingDevice>(rig: &Rig<D>) -> Result<()> {
@@ -292,6 +293,26 @@ fn gl_neither_shows_nor_waits_for_a_frame_whose_kernel_still_runs(rig: &Rig<Cuda
         TestSide::check(&checker, &frame)?;
     }
     checker.verify()
+}
+
+fn a_latest_sender_runs_no_further_ahead_than_its_depth(rig: &Rig<Cuda>) -> Result<()> {
+    let driver = test_driver()?;
+    let (mut sender, mut receiver) = rig.device.ring_to_gl(&picture(8, 8), Delivery::Latest, 3, rig.stream())?;
+    driver.hold(rig.stream(), true);
+    let mut send_until_full = || {
+        for frame in 0..10u32 {
+            let Some(draft) = sender.try_acquire()? else { return Ok(frame) };
+            draft.finish(frame)?;
+        }
+        anyhow::Ok(10)
+    };
+    let sent = send_until_full();
+    driver.hold(rig.stream(), false);
+    let sent = sent?;
+    ensure!((2..=3).contains(&sent), "{sent} frames were queued on a stream that stands still");
+    rig.stream().synchronize()?;
+    ensure!(*receiver.advance_timeout(PATIENCE)?.context("a frame")?.payload() == sent - 1);
+    Ok(())
 }
 
 fn a_per_thread_stream_is_refused(rig: &Rig<Cuda>) -> Result<()> {
