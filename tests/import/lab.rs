@@ -77,7 +77,7 @@ impl<D: Probe> Lab<D> {
         });
     }
 
-    fn open(memories: Memories) -> Result<Self> {
+    pub fn open(memories: Memories) -> Result<Self> {
         let (kinds, context) = (memories.kinds()?, Context::from_environment()?);
         let device = D::open(&context.gl).map_err(|error| match error.kind() {
             ErrorKind::NoDriver | ErrorKind::Unsupported => anyhow::Error::from(D::skip(&error)),

@@ -7,6 +7,8 @@ mod memory;
 mod probe;
 mod producer;
 
+#[cfg(target_arch = "x86_64")]
+mod caches;
 mod egl_images;
 mod export;
 mod gl_state;
@@ -27,6 +29,8 @@ fn main() -> ExitCode {
     egl_images::add(&mut suite);
     export::add(&mut suite);
     gl_state::add(&mut suite);
+    #[cfg(target_arch = "x86_64")]
+    caches::add(&mut suite);
     teardown::add(&mut suite);
     suite.run()
 }
