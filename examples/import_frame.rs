@@ -32,9 +32,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Args { scene }: Args) -> Result<()> {
-    let output = Output::check(scene.options.output.as_deref())?;
-    let mut screen = Screen::open("import_frame", scene.options.window)?;
-    screen.set_size(scene.size);
+    let (output, mut screen) = scene.open("import_frame")?;
     let (frames, size @ [width, height]) = (scene.options.frames_or(10), scene.size);
 
     match scene.device.open(screen.gl())? {
@@ -42,7 +40,7 @@ fn run(Args { scene }: Args) -> Result<()> {
             let stream = cuda.context().new_stream()?;
             let kernel = common::load_kernel(&cuda, include_str!("../ptx/histogram.ptx"), "histogram")?;
             let mut counts = stream.alloc_zeros::<u32>(256)?;
-            watch(&mut screen, size, frames, &output, &cuda, &stream, |bytes, Plane { offset, pitch }| {
+            watch(&mut screen, size, frames, &output, &cuda, &stream, |bytes, Plane { offset, pitch, .. }| {
                 stream.memset_zeros(&mut counts)?;
                 let mut launch = stream.launch_builder(&kernel);
                 launch.arg(&bytes).arg(&offset).arg(&pitch).arg(&width).arg(&height).arg(&mut counts);
@@ -126,7 +124,7 @@ struct Camera {
 impl Camera {
     fn new([width, height]: [u32; 2]) -> Result<Self> {
         let (pitch, rows) = ((width as usize).next_multiple_of(256), (height as usize).next_multiple_of(32));
-        let planes = [Plane { offset: 0, pitch }, Plane { offset: pitch * rows, pitch }];
+        let planes = [Plane::new(0, pitch), Plane::new(pitch * rows, pitch)];
         let bytes = vec![0xff; pitch * rows * 3 / 2];
         let memory = File::from(rustix::fs::memfd_create("camera", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
         memory.write_all_at(&bytes, 0)?;

@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use glshare::cudarc::driver::CudaContext;
 use glshare::ring::{Contents, Delivery};
-use glshare::{Cuda, Device, Format, Host, ImageDesc, Layout, Peer, Route, Routing, Source};
+use glshare::{CopySource, Cuda, Device, Format, Host, ImageDesc, Layout, Peer, Route, Routing};
 use image::RgbaImage;
 
 use common::{DeviceChoice, Output, SceneOptions, Screen, connected, say};
@@ -60,7 +60,7 @@ fn start_computing(scene: &SceneOptions) -> Result<()> {
     }
 }
 
-fn compute<D: Device, M: Source<D, u8>>(
+fn compute<D: Device, M: CopySource<D, u8>>(
     scene: &SceneOptions,
     name: &str,
     stream: &D::Stream,

@@ -37,9 +37,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Args { scene }: Args) -> Result<()> {
-    let output = Output::check(scene.options.output.as_deref())?;
-    let mut screen = Screen::open("vertex_wave", scene.options.window)?;
-    screen.set_size(scene.size);
+    let (output, mut screen) = scene.open("vertex_wave")?;
     let frames = scene.options.frames_or(60);
 
     match scene.device.open(screen.gl())? {

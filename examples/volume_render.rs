@@ -31,9 +31,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Args { scene }: Args) -> Result<()> {
-    let output = Output::check(scene.options.output.as_deref())?;
-    let mut screen = Screen::open("volume_render", scene.options.window)?;
-    screen.set_size(scene.size);
+    let (output, mut screen) = scene.open("volume_render")?;
     let (frames, volume) = (scene.options.frames_or(30), orbital());
 
     match scene.device.open(screen.gl())? {

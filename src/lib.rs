@@ -18,6 +18,10 @@
 //! - `headless`: `Headless`, a GL context that needs no window or display (Unix).
 //! - `import`: frames that something else allocated, and `Peer`, a ring between processes (Linux and Android).
 //! - `cli`: the `glshare` program, whose `doctor` says which routes work on a machine, and why others do not.
+//!
+//! # Stability
+//! Traits are sealed, and enums and structs with public fields are `#[non_exhaustive]`. The types of cudarc, opencl3,
+//! half and bytemuck are part of the API, so only a breaking release moves to an incompatible version of one.
 
 #![warn(missing_docs)]
 
@@ -48,7 +52,7 @@ mod shape;
 mod share;
 mod vulkan;
 
-pub use copy::{Destination, Element, Layout, Nv12, Source, YuvMatrix};
+pub use copy::{CopyDestination, CopySource, Element, Layout, Nv12, YuvMatrix};
 #[cfg(feature = "cuda")]
 #[doc(inline)]
 pub use cuda::Cuda;

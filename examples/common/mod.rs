@@ -65,6 +65,16 @@ pub struct SceneOptions {
     pub size: [u32; 2],
 }
 
+impl SceneOptions {
+    /// Checks that the picture can be saved, and only then opens a screen of the chosen size.
+    pub fn open(&self, title: &str) -> Result<(Output, Screen)> {
+        let output = Output::check(self.options.output.as_deref())?;
+        let mut screen = Screen::open(title, self.options.window)?;
+        screen.set_size(self.size);
+        Ok((output, screen))
+    }
+}
+
 /// Parses a size such as `1280x720`.
 pub fn parse_size(text: &str) -> Result<[u32; 2]> {
     let side = |side: &str| side.parse().ok().filter(|&side| side > 0);

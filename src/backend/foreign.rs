@@ -52,11 +52,19 @@ impl fmt::Display for Way {
 
 /// Where one plane of a frame lies, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Plane {
     /// From the start of its memory to its first row.
     pub offset: usize,
     /// From the start of one row to the start of the next.
     pub pitch: usize,
+}
+
+impl Plane {
+    /// A plane that starts at `offset`, with rows `pitch` apart.
+    pub const fn new(offset: usize, pitch: usize) -> Self {
+        Self { offset, pitch }
+    }
 }
 
 /// Linear memory, as a driver is told about it.

@@ -5,7 +5,7 @@ mod memory;
 mod nv12;
 
 pub use layout::Layout;
-pub use memory::{Destination, Element, Source};
+pub use memory::{CopyDestination, CopySource, Element};
 pub use nv12::{Nv12, YuvMatrix};
 
 use crate::backend::{Conversion, ElementType, Operation, Parameters, encode};

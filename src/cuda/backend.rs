@@ -118,7 +118,7 @@ impl Backend for CudaBackend {
         /// The legacy stream's answer while a stream that it would wait for is being captured.
         const CAPTURE_IMPLICIT: i32 = 906;
         let own = queue.context == self.context.cudarc().cu_ctx() as usize;
-        ensure!(own, InvalidStream, "the stream belongs to another CUDA context: make it from `Cuda::context`");
+        ensure!(own, InvalidStream, "the stream belongs to another CUDA context: make it in the device's context");
         let mut status = 0;
         // SAFETY: the stream is alive, and the call writes one value.
         let capturing = match unsafe { entered!(self, call, cuStreamIsCapturing(stream(queue), &mut status)) } {
@@ -138,7 +138,7 @@ impl Backend for CudaBackend {
         ensure!(
             queue.handle != PER_THREAD,
             InvalidStream,
-            "the per-thread stream is another stream on each thread, so a ring cannot be bound to it: use `new_stream`"
+            "the per-thread stream is another stream on each thread, so a ring cannot be bound to it: create a stream"
         );
         Ok(())
     }

@@ -92,7 +92,7 @@ impl Sampler {
         ensure!(
             !(integers && linear),
             InvalidArgument,
-            "these reads of {:?} give integers, which cannot be filtered: use `Filter::Nearest`",
+            "these reads of {:?} give integers, which cannot be filtered: choose the filter Nearest",
             desc.format
         );
         // The driver would clamp in silence.
@@ -100,13 +100,13 @@ impl Sampler {
         ensure!(
             !repeats || self.normalized_coordinates,
             InvalidArgument,
-            "`Address::{:?}` needs `normalized_coordinates`",
+            "the address mode {:?} needs normalized coordinates",
             self.address
         );
         ensure!(
             self.mipmaps.is_none() || level == 0,
             InvalidArgument,
-            "`mipmaps` needs a view of level 0, not of level {level}"
+            "sampling mipmaps needs level 0, not level {level}"
         );
 
         let filter = |filter| match filter {

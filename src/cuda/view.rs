@@ -14,7 +14,7 @@ use super::backend::CudaBackend;
 use super::context::Context;
 use super::{Cuda, Sampler, launch};
 use crate::backend::Resident;
-use crate::copy::{Destination, Element, Source};
+use crate::copy::{CopyDestination, CopySource, Element};
 use crate::error::{Result, ensure, error};
 use crate::sealed::Token;
 use crate::share::{BufferView, BufferViewMut, TextureView};
@@ -222,14 +222,14 @@ fn lending(owner: usize, stream: &CudaStream, work: impl FnOnce() -> Result<()>)
     ensure!(
         owner == context as usize,
         InvalidArgument,
-        "the memory belongs to another CUDA context: allocate it from `Cuda::context`"
+        "the memory belongs to another CUDA context: allocate it in the device's context"
     );
     // SAFETY: the stream keeps its context alive.
     let _entered = unsafe { super::context::Entered::new(super::driver::Driver::loaded()?, context) }?;
     work()
 }
 
-impl<T: Element, M: DevicePtr<T>> Source<Cuda, T> for M {
+impl<T: Element, M: DevicePtr<T>> CopySource<Cuda, T> for M {
     fn lend(&self, stream: &Arc<CudaStream>, _: Token, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()> {
         lending(self.stream().context().cu_ctx() as usize, stream, || {
             let (start, _record) = self.device_ptr(stream);
@@ -238,7 +238,7 @@ impl<T: Element, M: DevicePtr<T>> Source<Cuda, T> for M {
     }
 }
 
-impl<T: Element, M: DevicePtrMut<T>> Destination<Cuda, T> for M {
+impl<T: Element, M: DevicePtrMut<T>> CopyDestination<Cuda, T> for M {
     fn lend_mut(
         &mut self,
         stream: &Arc<CudaStream>,

@@ -19,11 +19,6 @@ impl PingPong {
         Ok(Self { inner: share::PingPong::new(device.core(TOKEN), &kind.shape(), depth)?, step: None })
     }
 
-    /// The number of objects in rotation.
-    pub fn depth(&self) -> usize {
-        self.inner.depth()
-    }
-
     /// The newest frame.
     pub fn front(&self) -> &Object {
         self.inner.front()

@@ -26,7 +26,7 @@ pub enum Profile {
 }
 
 /// How to make a [`Headless`] context.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HeadlessOptions {
     profile: Profile,

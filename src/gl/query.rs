@@ -9,7 +9,7 @@ use super::{Current, sys};
 use crate::error::{Result, ensure, error};
 use crate::shape::{ImageDesc, Target};
 
-const CHANGED: &str = "change a registered object only inside `respecify`";
+const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
 /// An image of the right target, bound for queries.
 struct Bound<'a> {
@@ -219,7 +219,7 @@ impl Current<'_> {
             None => {
                 return Err(error!(
                     Unsupported,
-                    "GLES 3.0 cannot be asked for a texture's size: use `register_texture_as`"
+                    "GLES 3.0 cannot be asked for a texture's size: describe it to `register_texture_as` (in C, in `expected`)"
                 ));
             }
         };

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::Host;
 use super::backend::address;
-use crate::copy::{Destination, Element, Source};
+use crate::copy::{CopyDestination, CopySource, Element};
 use crate::error::Result;
 use crate::sealed::Token;
 use crate::shape::check_texel;
@@ -27,6 +27,24 @@ impl<T: Pod> BufferViewMut<'_, T, Host> {
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: the memory is initialised and aligned for `T`, and this view is the only way to it.
         unsafe { &mut *self.elements() }
+    }
+}
+
+impl<T: Pod> AsRef<[T]> for BufferView<'_, T, Host> {
+    fn as_ref(&self) -> &[T] {
+        self.as_slice()
+    }
+}
+
+impl<T: Pod> AsRef<[T]> for BufferViewMut<'_, T, Host> {
+    fn as_ref(&self) -> &[T] {
+        self.as_slice()
+    }
+}
+
+impl<T: Pod> AsMut<[T]> for BufferViewMut<'_, T, Host> {
+    fn as_mut(&mut self) -> &mut [T] {
+        self.as_mut_slice()
     }
 }
 
@@ -54,14 +72,14 @@ impl TextureViewMut<'_, Host> {
     }
 }
 
-impl<T: Element, M: AsRef<[T]> + ?Sized> Source<Host, T> for M {
+impl<T: Element, M: AsRef<[T]> + ?Sized> CopySource<Host, T> for M {
     fn lend(&self, (): &(), _: Token, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()> {
         let slice = self.as_ref();
         work(slice.as_ptr().expose_provenance() as u64, slice.len())
     }
 }
 
-impl<T: Element, M: AsMut<[T]> + ?Sized> Destination<Host, T> for M {
+impl<T: Element, M: AsMut<[T]> + ?Sized> CopyDestination<Host, T> for M {
     fn lend_mut(&mut self, (): &(), _: Token, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()> {
         let slice = self.as_mut();
         work(slice.as_mut_ptr().expose_provenance() as u64, slice.len())

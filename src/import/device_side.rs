@@ -106,7 +106,7 @@ fn connect(gl: Current<'_>, device: &Device, way: Way, common: &mut Common) -> R
             ensure!(
                 memory.synchronised || !importer.lends_slices(),
                 Unsupported,
-                "another process could change the bytes under a slice: see `Source::assume_synchronised`"
+                "another process could change the bytes under a slice: see `Source::assume_synchronized`"
             );
             match memory.pages() {
                 Ok(start) => {

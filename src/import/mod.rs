@@ -10,7 +10,7 @@
 //! let context = Headless::new()?;
 //! let host = Host::new(context.gl())?;
 //! let mut rows = [1, 2, 0, 0, 3, 4];
-//! let desc = FrameDesc::new(Fourcc::R8, 2, 2).with_planes(&[Plane { offset: 0, pitch: 4 }]);
+//! let desc = FrameDesc::new(Fourcc::R8, 2, 2).with_planes(&[Plane::new(0, 4)]);
 //! // SAFETY: `rows` outlives the frame, and nothing else uses it meanwhile.
 //! let mut frame = host.import(unsafe { Source::host(desc, rows.as_mut_slice().into()) })?;
 //! // Bind frame.textures()[0] and draw.

@@ -80,7 +80,7 @@ impl Source {
     ///
     /// # Safety
     /// While the frame is mapped, nothing else may write the memory; nor read it, if it is mapped for writing.
-    pub unsafe fn assume_synchronised(self) -> Self {
+    pub unsafe fn assume_synchronized(self) -> Self {
         Self { synchronised: true, ..self }
     }
 

@@ -11,7 +11,7 @@ use super::OpenCl;
 use super::driver::{Driver, Id, ask};
 use super::memory::Memory;
 use crate::backend::Resident;
-use crate::copy::{Destination, Element, Source};
+use crate::copy::{CopyDestination, CopySource, Element};
 use crate::error::{Result, ensure};
 use crate::sealed::Token;
 use crate::share::{BufferView, BufferViewMut, TextureView};
@@ -68,7 +68,7 @@ pub(super) unsafe fn size_in(context: Id, buffer: Id) -> Result<usize> {
     ensure!(
         owner == context,
         InvalidArgument,
-        "the buffer belongs to another OpenCL context: make it in `OpenCl::context`"
+        "the buffer belongs to another OpenCL context: make it in the device's context"
     );
     ensure!(kind == CL_MEM_OBJECT_BUFFER, InvalidArgument, "the memory is an OpenCL image, and a copy needs a buffer");
     Ok(bytes)
@@ -94,9 +94,9 @@ macro_rules! lenders {
 }
 
 lenders! {
-    Source::lend() for Buffer<T>: ClMem::get;
-    Source::lend() for BufferView<'_, T, OpenCl>: |view| view.mem().raw();
-    Source::lend() for BufferViewMut<'_, T, OpenCl>: |view| view.mem().raw();
-    Destination::lend_mut(mut) for Buffer<T>: ClMem::get;
-    Destination::lend_mut(mut) for BufferViewMut<'_, T, OpenCl>: |view| view.mem().raw();
+    CopySource::lend() for Buffer<T>: ClMem::get;
+    CopySource::lend() for BufferView<'_, T, OpenCl>: |view| view.mem().raw();
+    CopySource::lend() for BufferViewMut<'_, T, OpenCl>: |view| view.mem().raw();
+    CopyDestination::lend_mut(mut) for Buffer<T>: ClMem::get;
+    CopyDestination::lend_mut(mut) for BufferViewMut<'_, T, OpenCl>: |view| view.mem().raw();
 }

@@ -115,7 +115,7 @@ impl Object {
         ensure!(
             self.created.is_none(),
             InvalidArgument,
-            "the library made {}, and its storage is fixed: use `resize`",
+            "the library made {}, and its storage is fixed: resize it instead",
             self.gl
         );
         self.device.gl.check()?;
@@ -136,7 +136,7 @@ impl Object {
         ensure!(
             self.created.is_some(),
             InvalidArgument,
-            "{} is the app's own: give it new storage inside `respecify`",
+            "{} is the app's own: give it new storage inside `respecify` (in C, between detach and attach)",
             self.gl
         );
         Self::create(&self.device, shape, self.purpose)

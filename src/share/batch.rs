@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::raw::{Access, Object};
 use crate::sealed::{Sealed, TOKEN, Token};
 
-/// A [`Buffer`](crate::Buffer) or a [`Texture`](crate::Texture).
+/// What can be mapped, such as a [`Buffer`](crate::Buffer) or a [`Texture`](crate::Texture).
 pub trait Shared: Sealed + Sized + 'static {
     /// The device that it is shared with.
     type Device: Device;

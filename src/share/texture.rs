@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::batch::shared_methods;
 use super::{Mapping, Shared, TextureView, TextureViewMut, Writing};
 use crate::backend::Resident;
-use crate::copy::{Destination, Element, Layout, Nv12, Source};
+use crate::copy::{CopyDestination, CopySource, Element, Layout, Nv12};
 use crate::device::Device;
 use crate::error::Result;
 use crate::raw::{Access, Object};
@@ -47,7 +47,7 @@ impl<D: Device> Texture<D> {
     /// Maps the texture, runs [`TextureViewMut::copy_from`] on level 0, and unmaps it.
     pub fn copy_from<T: Element>(
         &mut self,
-        source: &(impl Source<D, T> + ?Sized),
+        source: &(impl CopySource<D, T> + ?Sized),
         layout: &Layout,
         stream: &D::Stream,
     ) -> Result<()> {
@@ -57,7 +57,7 @@ impl<D: Device> Texture<D> {
     /// Maps the texture, runs [`TextureViewMut::copy_from_nv12`] on level 0, and unmaps it.
     pub fn copy_from_nv12(
         &mut self,
-        source: &(impl Source<D, u8> + ?Sized),
+        source: &(impl CopySource<D, u8> + ?Sized),
         frame: &Nv12,
         stream: &D::Stream,
     ) -> Result<()> {
@@ -67,7 +67,7 @@ impl<D: Device> Texture<D> {
     /// Maps the texture, runs [`TextureView::copy_to`] on level 0, and unmaps it.
     pub fn copy_to<T: Element>(
         &mut self,
-        destination: &mut (impl Destination<D, T> + ?Sized),
+        destination: &mut (impl CopyDestination<D, T> + ?Sized),
         layout: &Layout,
         stream: &D::Stream,
     ) -> Result<()> {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use crate::backend::{Conversion, Resident};
-use crate::copy::{self, Destination, Element, Layout, Nv12, Source};
+use crate::copy::{self, CopyDestination, CopySource, Element, Layout, Nv12};
 use crate::device::Device;
 use crate::error::Result;
 use crate::sealed::TOKEN;
@@ -77,7 +77,7 @@ impl<'v, D: Device> TextureView<'v, D> {
     /// channels than the image has, it takes the first ones.
     pub fn copy_to<T: Element>(
         &self,
-        destination: &mut (impl Destination<D, T> + ?Sized),
+        destination: &mut (impl CopyDestination<D, T> + ?Sized),
         layout: &Layout,
     ) -> Result<()> {
         destination.lend_mut(self.stream, TOKEN, |memory, len| {
@@ -102,7 +102,7 @@ impl<D: Device> TextureViewMut<'_, D> {
     /// Converts linear memory on the device into a region, with one kernel on the mapping's stream.
     ///
     /// Channels that the source lacks become 0, and alpha opaque; but one channel into four becomes grey.
-    pub fn copy_from<T: Element>(&mut self, source: &(impl Source<D, T> + ?Sized), layout: &Layout) -> Result<()> {
+    pub fn copy_from<T: Element>(&mut self, source: &(impl CopySource<D, T> + ?Sized), layout: &Layout) -> Result<()> {
         source.lend(self.stream, TOKEN, |memory, len| {
             self.convert(copy::to_image(&self.desc(), self.level, layout, T::TYPE, memory, len)?)
         })
@@ -110,7 +110,7 @@ impl<D: Device> TextureViewMut<'_, D> {
 
     /// Converts an NV12 frame on the device into a region of a four-channel image, with one kernel on the mapping's
     /// stream. Each chroma sample covers its 2×2 texels, without interpolation.
-    pub fn copy_from_nv12(&mut self, source: &(impl Source<D, u8> + ?Sized), frame: &Nv12) -> Result<()> {
+    pub fn copy_from_nv12(&mut self, source: &(impl CopySource<D, u8> + ?Sized), frame: &Nv12) -> Result<()> {
         source.lend(self.stream, TOKEN, |memory, len| {
             self.convert(frame.to_image(&self.desc(), self.level, memory, len)?)
         })

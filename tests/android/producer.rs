@@ -80,7 +80,7 @@ impl Producer {
     pub fn source(&self) -> Result<Source> {
         let frame = &self.buffer.frame;
         let desc = || -> Result<_> {
-            let plane = |at: usize| Plane { offset: frame.offset[at] as usize, pitch: frame.pitch[at] as usize };
+            let plane = |at: usize| Plane::new(frame.offset[at] as usize, frame.pitch[at] as usize);
             let planes: Vec<_> = (0..frame.planes as usize).map(plane).collect();
             Ok(FrameDesc::new(Fourcc::from_drm_code(frame.fourcc)?, frame.width, frame.height).with_planes(&planes))
         };

@@ -109,7 +109,7 @@ impl<D: Probe> Lab<D> {
 
     pub fn import(&self, setting: Setting, source: Source) -> glshare::Result<Imported<D>> {
         // SAFETY: a producer is on the test's own thread, and waits for `finish`.
-        let source = if setting.synchronised { unsafe { source.assume_synchronised() } } else { source };
+        let source = if setting.synchronised { unsafe { source.assume_synchronized() } } else { source };
         self.device.with_routing(setting.routing).import(source)
     }
 

@@ -109,7 +109,7 @@ fn to_rgb(parts: &[Part], frame: u64) -> Vec<[f32; 3]> {
     luma.iter().enumerate().map(pixel).collect()
 }
 
-fn layout(part: Part, Plane { offset, pitch }: Plane) -> Layout {
+fn layout(part: Part, Plane { offset, pitch, .. }: Plane) -> Layout {
     Layout::interleaved(part.size[0], part.size[1], part.channels as u32).row_pitch(pitch).offset(offset)
 }
 

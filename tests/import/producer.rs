@@ -125,8 +125,7 @@ impl Producer {
         }
         for (index, part) in order {
             let ((alignment, extra), block) = (pitches[index], index % lens.len());
-            let plane =
-                Plane { offset: lens[block] + gaps[index], pitch: part.row().next_multiple_of(alignment) + extra };
+            let plane = Plane::new(lens[block] + gaps[index], part.row().next_multiple_of(alignment) + extra);
             let missing = if arrangement.pads_last_row { 0 } else { plane.pitch - part.row() };
             lens[block] = plane.offset + plane.pitch * part.size[1] as usize - missing;
             desc.planes[index] = plane;

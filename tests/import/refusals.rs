@@ -57,14 +57,14 @@ fn a_bad_layout_is_refused_by_name_before_a_driver_sees_it<D: Probe>(lab: &Lab<D
         let sized = |width, height| FrameDesc::new(Fourcc::Rgba, width, height).with_modifier(FrameDesc::LINEAR);
         let one_too_far = format!("reaches to byte {}, but its memory has {len}", len + 1);
         for (desc, words) in [
-            (with(&[luma, Plane { offset: len + 1 - chroma_bytes, ..chroma }]), one_too_far.as_str()),
-            (with(&[Plane { offset: len, ..luma }, chroma]), "plane 0"),
-            (with(&[Plane { pitch: 66, ..luma }, chroma]), "67 bytes, more than its pitch of 66"),
-            (with(&[luma, Plane { pitch: 67, ..chroma }]), "68 bytes, more than its pitch of 67"),
-            (with(&[Plane { pitch: 0, ..luma }, chroma]), "pitch of 0"),
-            (with(&[Plane { pitch: usize::MAX / 34 + 1, ..luma }, chroma]), "larger than the address space"),
-            (with(&[luma, Plane { offset: usize::MAX - 100, ..chroma }]), "larger than the address space"),
-            (with(&[luma, Plane { offset: u32::MAX as usize, ..chroma }]), "plane 1"),
+            (with(&[luma, Plane::new(len + 1 - chroma_bytes, chroma.pitch)]), one_too_far.as_str()),
+            (with(&[Plane::new(len, luma.pitch), chroma]), "plane 0"),
+            (with(&[Plane::new(luma.offset, 66), chroma]), "67 bytes, more than its pitch of 66"),
+            (with(&[luma, Plane::new(chroma.offset, 67)]), "68 bytes, more than its pitch of 67"),
+            (with(&[Plane::new(luma.offset, 0), chroma]), "pitch of 0"),
+            (with(&[Plane::new(luma.offset, usize::MAX / 34 + 1), chroma]), "larger than the address space"),
+            (with(&[luma, Plane::new(usize::MAX - 100, chroma.pitch)]), "larger than the address space"),
+            (with(&[luma, Plane::new(u32::MAX as usize, chroma.pitch)]), "plane 1"),
             (with(&[]), "needs 2 planes, not 0"),
             (with(&[luma]), "needs 2 planes, not 1"),
             (with(&[luma, chroma, chroma]), "needs 2 planes, not 3"),
@@ -102,14 +102,14 @@ fn only_a_linear_modifier_is_read_as_linear<D: Probe>(lab: &Lab<D>) -> Result<()
         let mut desc = producer.desc.clone();
         desc.modifier = modifier;
         // SAFETY: nothing else uses the memory.
-        anyhow::Ok(lab.device.import(unsafe { producer.source_as(desc)?.assume_synchronised() }))
+        anyhow::Ok(lab.device.import(unsafe { producer.source_as(desc)?.assume_synchronized() }))
     };
     refused(import(Some(OF_NO_VENDOR))?, Unsupported, "0x7f00000000001234")?;
     for modifier in [None, Some(INVALID)] {
         producer.write(0)?;
         let mut imported = import(modifier)??;
         let through_the_driver = imported.gl_way() == Way::EglImage && imported.device_way() != Way::HostPointer;
-        ensure!(through_the_driver && imported.desc().planes == [Plane { offset: 0, pitch: 4 * 67 }], "{imported:?}");
+        ensure!(through_the_driver && imported.desc().planes == [Plane::new(0, 4 * 67)], "{imported:?}");
         lab.both_see(&mut imported, 0)?;
         advance(&producer, &mut imported, 1)?;
         lab.both_see(&mut imported, 1)?;
@@ -174,7 +174,7 @@ fn a_memfd_that_shrinks_gives_an_error_until_it_grows<D: Probe>(lab: &Lab<D>) ->
     for source in sources {
         producer.write(0)?;
         // SAFETY: nothing else writes the memory while it is mapped.
-        let mut imported = lab.device.import(unsafe { source(&producer)?.assume_synchronised() })?;
+        let mut imported = lab.device.import(unsafe { source(&producer)?.assume_synchronized() })?;
         lab.both_see(&mut imported, 0)?;
         imported.finish()?;
         file.set_len(0)?;

@@ -149,7 +149,7 @@
 #define GLSHARE_DELIVERY_LATEST 1
 
 // A timeout that never ends, as is any negative one.
-#define GLSHARE_FOREVER -1
+#define GLSHARE_FOREVER (-1)
 
 typedef struct glshare_device_opaque glshare_device_opaque;
 
@@ -289,7 +289,7 @@ typedef struct glshare_ring_desc {
     uint32_t direction;
     // A GLSHARE_DELIVERY_ constant.
     uint32_t delivery;
-    // The number of slots.
+    // The number of slots. The default is 4.
     uint32_t depth;
 } glshare_ring_desc;
 

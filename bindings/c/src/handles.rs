@@ -107,8 +107,10 @@ impl Claim {
     }
 
     fn exactly<T: Held>(&mut self) -> Result<&mut T> {
-        let is_whole = self.part == 0;
-        self.whole().filter(|_| is_whole).ok_or_else(|| mistyped(T::NAME))
+        if self.part != 0 {
+            return Err(mistyped(&format!("{} of its own, but a part of a ping-pong or a ring", T::NAME)));
+        }
+        self.whole().ok_or_else(|| mistyped(T::NAME))
     }
 }
 

@@ -41,6 +41,8 @@ mod tests {
         let (mut made, path) = (Vec::new(), root.join("include/glshare.h"));
         bindings.unwrap().write(&mut made);
         let made = String::from_utf8(made).unwrap().replace("\n\n#define", "\n#define");
+        // cbindgen leaves a negative constant bare.
+        let made = made.replace("GLSHARE_FOREVER -1", "GLSHARE_FOREVER (-1)");
         if std::env::var_os("GLSHARE_UPDATE").is_some() {
             std::fs::write(&path, &made).unwrap();
         }

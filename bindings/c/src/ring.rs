@@ -42,7 +42,7 @@ pub struct glshare_ring_desc {
     pub direction: u32,
     /// A GLSHARE_DELIVERY_ constant.
     pub delivery: u32,
-    /// The number of slots.
+    /// The number of slots. The default is 4.
     pub depth: u32,
 }
 
@@ -134,7 +134,8 @@ pub unsafe extern "C" fn glshare_ring_create(
             (desc, device.stream(stream), Out::new(sender, "sender")?, Out::new(receiver, "receiver")?)
         };
         // SAFETY: the caller's contract.
-        let (contents, depth) = (unsafe { contents(desc.contents, desc.count) }?, desc.depth as usize);
+        let contents = unsafe { contents(desc.contents, desc.count) }?;
+        let depth = if desc.depth == 0 { 4 } else { desc.depth as usize };
         let deliveries = [(GLSHARE_DELIVERY_FIFO, Delivery::Fifo), (GLSHARE_DELIVERY_LATEST, Delivery::Latest)];
         let delivery = constant(desc.delivery, "GLSHARE_DELIVERY_", deliveries)?;
         let to_gl =

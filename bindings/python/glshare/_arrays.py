@@ -35,6 +35,8 @@ class Array(NamedTuple):
     keep: object
     # For a cl_mem: where the first item is, and the size of the whole.
     within: tuple[int, int] | None = None
+    # The copy would not have to wait on the array's own stream.
+    on_another_stream: bool = False
 
 
 class Copy(NamedTuple):
@@ -104,7 +106,8 @@ def _of_cuda_dlpack(array: Any, place: Place, stream: int | None) -> Array:
         # They reuse memory in the order of their streams, so on those the array may be dropped at once.
         if own is not None and stream in (None, own):
             return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
-        return _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
+        found = _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
+        return found._replace(on_another_stream=own is not None)
 
 
 def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) -> Array:
@@ -167,7 +170,8 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
         raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
     own = place.native if array.queue is None else array.queue.int_ptr
     home = _home_of(data)
-    if array.queue is None or stream not in (None, own):
+    apart = stream not in (None, own)
+    if array.queue is None or apart:
         # OpenCL orders nothing between two queues.
         home = "call"
         if array.queue is not None:
@@ -177,7 +181,7 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
         # They may be another queue's.
         sys.modules["pyopencl"].enqueue_barrier(array.queue, wait_for=array.events)
     shape, strides, within = list(array.shape), list(array.strides), (array.offset, data.size)
-    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, within)
+    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, within, apart)
 
 
 def _home_of(buffer: Any) -> str:
@@ -218,7 +222,8 @@ def fit(
 ) -> Copy:
     item = _ITEM_SIZES.get(array.dtype)
     if item is None:
-        raise TypeError(f"expected an array of uint8, uint16, float16 or float32, not of {array.dtype}")
+        advice = 'convert it with `.astype("float32")`, or PyTorch\'s `.float()`' if to_image else "make `out` as one"
+        raise TypeError(f"expected an array of uint8, uint16, float16 or float32, not of {array.dtype}: {advice}")
     if not (to_image or array.writable):
         raise ValueError("`out` is read-only")
     shape = array.shape

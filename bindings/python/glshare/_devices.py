@@ -1,5 +1,6 @@
 """Contexts and devices."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,16 +11,20 @@ from ._rings import DeviceReceiver, DeviceSender, GlReceiver, GlSender
 
 Route = Literal["auto", "zero_copy", "registered", "external", "staged"]
 
+# Keeps the `Headless` that each thread last made current.
+_thread = threading.local()
+
 
 class Headless:
     """A core-profile EGL context that needs no display, on an NVIDIA GPU if there is one.
 
-    It is current once made, and lives until this and everything made on it are collected, so keep it in a variable
-    until you have made a device.
+    It is current once made. It lives until this and everything made on it are collected, and its thread keeps it
+    until another `Headless` is made current there.
     """
 
     def __init__(self) -> None:
         self._context = _glshare.Headless()
+        _thread.current = self
 
     @property
     def renderer(self) -> str:
@@ -29,6 +34,7 @@ class Headless:
     def make_current(self) -> None:
         """Makes it current again, after another context was."""
         self._context.make_current()
+        _thread.current = self
 
     def proc_address(self, name: str) -> int:
         """The address of a GL function, for a loader."""

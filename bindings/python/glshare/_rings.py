@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import logging
 import threading
 import time
 import weakref
@@ -18,6 +19,10 @@ _Out = TypeVar("_Out")
 # Seconds. Anything longer is for ever, and would not fit in a timedelta or a lock's timeout.
 _LONGEST_TIMEOUT = min(1e9, threading.TIMEOUT_MAX)
 _NO_SLOT = "the ring had no free slot in time"
+_WAITS = (
+    "the host waits for each of this ring's copies, as the array is on another stream than the ring: "
+    "pass the array's stream as `stream` when you make the ring"
+)
 
 
 def _seconds(timeout: float | None) -> float | None:
@@ -30,6 +35,7 @@ class _End:
     def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
         self._end, self._place, self._format, self._stream = end, place, texture_format, stream
         self._payload: Any = None
+        self._warned = False
         # Closing uses the stream. As an attribute it could be finalized first, if this is collected in a cycle.
         weakref.finalize(self, lambda _keep: end.close(), keep).atexit = False
 
@@ -66,6 +72,9 @@ class _End:
     ) -> None:
         image = self._image()
         found = _arrays.find(array, self._place, image, self._stream, writes=not to_image)
+        if found.on_another_stream and not self._warned:
+            self._warned = True
+            logging.getLogger("glshare").warning(_WAITS)
         self._end.copy(_arrays.fit(found, image, to_image=to_image, layout=layout, flip=flip, value_range=value_range))
 
 

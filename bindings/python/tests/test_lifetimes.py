@@ -46,6 +46,14 @@ def test_an_object_keeps_its_device_and_its_context(gl):
     assert texture.download() == picture().tobytes()
 
 
+def test_a_thread_keeps_its_current_context_alive(gl):
+    glshare.Headless()
+    gc.collect()
+    texture = glshare.Host().texture(SIZE)
+    texture.write(picture())
+    assert texture.download() == picture().tobytes()
+
+
 def test_collection_under_another_context_deletes_nothing_there(gl):
     first = glshare.Headless()
     doomed = glshare.Host().texture(SIZE)

@@ -189,8 +189,8 @@ fn samplers_that_cannot_work_are_refused(rig: &Rig<Cuda>) -> Result<()> {
         (Format::Rgba8Ui, 0, plain.filter(Filter::Linear), "cannot be filtered"),
         (Format::R32I, 0, plain.mipmaps(Filter::Linear), "cannot be filtered"),
         (Format::Rgba8, 0, plain.raw_values().filter(Filter::Linear), "cannot be filtered"),
-        (Format::Rgba8, 0, plain.address(Address::Wrap), "normalized_coordinates"),
-        (Format::R32F, 0, plain.address(Address::Mirror), "normalized_coordinates"),
+        (Format::Rgba8, 0, plain.address(Address::Wrap), "normalized coordinates"),
+        (Format::R32F, 0, plain.address(Address::Mirror), "normalized coordinates"),
         (Format::Rgba8, 1, plain.mipmaps(Filter::Nearest), "level 0"),
     ];
     for (format, level, sampler, words) in bad {

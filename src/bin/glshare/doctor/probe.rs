@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use glshare::cudarc::driver::CudaContext;
 use glshare::opencl3::device::CL_DEVICE_TYPE_CPU;
 use glshare::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
-use glshare::{Cuda, Destination, Device, ErrorKind, Format, Host, ImageDesc, Layout, OpenCl, Route, Routing, Source};
+use glshare::{
+    CopyDestination, CopySource, Cuda, Device, ErrorKind, Format, Host, ImageDesc, Layout, OpenCl, Route, Routing,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
@@ -112,7 +114,7 @@ fn list(kind: Kind) -> Result<Vec<Listed>> {
 fn round_trip<D: Device>(
     device: &D,
     route: Route,
-    memory: &mut (impl Source<D, u8> + Destination<D, u8>),
+    memory: &mut (impl CopySource<D, u8> + CopyDestination<D, u8>),
     stream: &D::Stream,
 ) -> Result<Outcome> {
     let desc = ImageDesc::new_2d(WIDTH, HEIGHT, Format::Rgba8);

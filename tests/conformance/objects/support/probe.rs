@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use glshare::cudarc::driver::{CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg};
 use glshare::{
-    BufferView, BufferViewMut, Cuda, Destination, Element, Host, ImageDesc, Route, Source, Target, TextureView,
+    BufferView, BufferViewMut, CopyDestination, CopySource, Cuda, Element, Host, ImageDesc, Route, Target, TextureView,
     TextureViewMut,
 };
 use glshare_testkit::kernels::grid;
@@ -19,7 +19,7 @@ impl<T: Element + DeviceRepr> Value for T {}
 
 pub trait Probe: TestDevice {
     type Kernels;
-    type Memory<T: Value>: Source<Self, T> + Destination<Self, T>;
+    type Memory<T: Value>: CopySource<Self, T> + CopyDestination<Self, T>;
 
     /// Whether the device takes only textures that GL can sample with their own filter.
     const NEEDS_COMPLETE_TEXTURES: bool = false;

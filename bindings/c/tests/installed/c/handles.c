@@ -34,7 +34,7 @@ static void check_all_refuse(const struct Handles *bad, glshare_status status, c
     Frame frame = stamp(1);
     glshare_layout layout = {.size = sizeof layout, .memory = &frame, .bytes = BYTES};
     glshare_nv12 nv12 = {.size = sizeof nv12, .matrix = GLSHARE_YUV_BT601};
-    glshare_ring_desc ring_desc = {.size = sizeof ring_desc, .contents = &IMAGE, .count = 1, .depth = 2};
+    glshare_ring_desc ring_desc = {.size = sizeof ring_desc, .contents = &IMAGE, .count = 1};
     glshare_device_info info = {.size = sizeof info};
     glshare_desc desc = IMAGE;
     glshare_object object = bad->object, no_object = NULL;
