@@ -107,3 +107,13 @@ def test_a_buffer_that_escapes_keeps_its_memory_until_it_goes(opencl, gl):
     opencl_queue().finish()
     other.download()
     assert not gl.has("Buffer", name)
+
+
+def test_a_ring_warns_once_of_arrays_on_another_queue(opencl, caplog):
+    sender, receiver = opencl.ring_to_gl(SIZE)
+    other = cl.CommandQueue(opencl_queue().context)
+    with sender, receiver:
+        for queue, warnings in [(opencl_queue(), 0), (other, 1), (other, 1)]:
+            sender.write(cla.to_device(queue, picture()))
+            assert receiver.advance()
+            assert caplog.text.count("on another stream") == warnings
