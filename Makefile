@@ -1,6 +1,6 @@
 # `make run ARGS="--input photo.jpg --output soft.png"` runs the example; `make test` runs every test.
 # `make install PREFIX=DIR` installs the C library, the `glshare` program and the drop-in layer.
-# `make wheel` puts the Python package in target/wheels.
+# `make wheel` puts the Python package in target/wheels, and `make bench` every benchmark's results in target/bench.
 # `make check` is CI: the tests, `lint`, `cross` and `api-check`. `make api` records a change to the public API.
 # `make release-check` installs the last commit in each way that a user can.
 
@@ -51,7 +51,7 @@ $(PARTS): private .SHELLFLAGS = $(if $(filter $@,$(BUILDS)),--live) $(@:$(VENV)/
 # What has only to be downloaded comes first, to run beside the build.
 FIRST := test-prefix $(VENV)/installed $(if $(filter test-dma-buf,$(CHECKS)),mesa driver)
 
-.PHONY: run install test check lint wheel api release-check gpu-bundle gpu-bundle-python test-configurations valgrind
+.PHONY: run install test check lint wheel bench api release-check gpu-bundle gpu-bundle-python test-configurations valgrind
 .PHONY: $(filter-out $(VENV)/installed,$(PARTS))
 
 run:
@@ -166,6 +166,10 @@ test-python-driver: driver test-wheel
 wheel: $(VENV)/installed
 	rm -rf "$(TARGET)/wheels"
 	$(MATURIN) --release --out "$(TARGET)/wheels"
+
+bench: wheel
+	$(MAKE) --no-print-directory install PROFILE=release DESTDIR= PREFIX="$(TARGET)/bench-prefix"
+	scripts/bench "$(TARGET)/bench" "$(TARGET)/bench-prefix" "$(TARGET)"/wheels/*.whl
 
 lint: lint-rust lint-python
 

@@ -83,6 +83,7 @@ fn draw(path: &Path, title: &str, axes: [&str; 2], lines: &[(&str, Vec<(f64, f64
     let plain = |value: &f64| format!("{}", (value * 100.0).round() / 100.0);
     chart
         .configure_mesh()
+        .max_light_lines(0)
         .x_desc(axes[0])
         .y_desc(axes[1])
         .x_label_formatter(&plain)
