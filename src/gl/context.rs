@@ -1,6 +1,6 @@
 //! The context guard, and work that waits for its own context.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::caps::{self, Caps};
 use super::platform::{self, Platform};
+use super::state::Binding;
 use super::sys;
 use crate::error::{Result, ensure, error};
 
@@ -39,6 +40,8 @@ struct Context {
     functions: sys::Gl,
     caps: Caps,
     identity: Identity,
+    /// See `Current::spare_byte`. It is 0 where no driver's fault calls for it.
+    spare_byte: Cell<u32>,
     owner: Option<Rc<dyn Owner>>,
 }
 
@@ -138,8 +141,11 @@ impl Gl {
             let identity = Identity::mark(platform.current_context(), &functions);
             (functions, caps, identity)
         };
-        let gl = Self(Rc::new(Context { platform, functions, caps, identity, owner }));
-        gl.check()?;
+        let gl = Self(Rc::new(Context { platform, functions, caps, identity, spare_byte: Cell::new(0), owner }));
+        let current = gl.check()?;
+        if gl.caps().overtakes_copies || gl.caps().keeps_stale_copies {
+            gl.0.spare_byte.set(current.make_byte());
+        }
         _ = OWNED.try_with(|owned| {
             owned.borrow_mut().retain(|known| known.strong_count() > 0);
             owned.borrow_mut().extend(gl.0.owner.as_ref().map(|_| Rc::downgrade(&gl.0)));
@@ -231,9 +237,14 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        let sentinel = self.identity.sentinel;
-        // SAFETY: `DeleteVertexArrays` reads one name, which is ours.
-        let unmark = || self.when_current(move |gl| unsafe { gl.DeleteVertexArrays(1, &sentinel) });
+        let (sentinel, spare_byte) = (self.identity.sentinel, self.spare_byte.get());
+        let unmark = || {
+            // SAFETY: each call reads one name, which is ours, or 0, which GL ignores.
+            self.when_current(move |gl| unsafe {
+                gl.DeleteVertexArrays(1, &sentinel);
+                gl.DeleteBuffers(1, &spare_byte);
+            })
+        };
         match &self.owner {
             Some(owner) => owner.last_use(&unmark),
             None => unmark(),
@@ -273,6 +284,22 @@ impl<'a> Current<'a> {
         // SAFETY: callers name single-valued state only.
         unsafe { self.GetIntegerv(parameter, &mut value) };
         value
+    }
+
+    /// A buffer of one byte, for the copies that `Caps::overtakes_copies` and `Caps::keeps_stale_copies` call for.
+    pub(super) fn spare_byte(self) -> u32 {
+        self.0.0.spare_byte.get()
+    }
+
+    fn make_byte(self) -> u32 {
+        let mut name = 0;
+        // SAFETY: the first call writes one name, and no other memory is passed.
+        unsafe {
+            self.GenBuffers(1, &mut name);
+            let _binding = Binding::new(self, sys::COPY_WRITE_BUFFER, name);
+            self.BufferData(sys::COPY_WRITE_BUFFER, 1, std::ptr::null(), sys::DYNAMIC_COPY);
+        }
+        name
     }
 
     pub(crate) fn flush(self) {

@@ -48,7 +48,7 @@ impl Copier {
         gl.barrier();
         match (from, to, &self.resolved) {
             (GlObject::Buffer(from), GlObject::Buffer(to), _) => {
-                gl.copy_bytes((from.name, from.offset), (to.name, to.offset), from.bytes);
+                gl.copy_into((from.name, from.offset), to);
                 Ok(())
             }
             (GlObject::Image(from), GlObject::Image(to), &Some((_, GlObject::Image(resolved)))) => {

@@ -190,6 +190,7 @@ impl Current<'_> {
                 self.CopyBufferSubData(sys::COPY_READ_BUFFER, sys::COPY_WRITE_BUFFER, 0, start as _, bytes as _);
             }
         }
+        self.hold_back_uploads(buffer);
     }
 
     fn zero_by_upload(self, image: &GlImage) {

@@ -5,7 +5,7 @@ use super::framebuffer::Framebuffer;
 use super::name::{Name, Namespace};
 use super::object::GlObject;
 use super::state::Binding;
-use super::{Current, PixelBuffer, errors, sys};
+use super::{Current, errors, sys};
 use crate::error::Result;
 use crate::os::{Exported, Fd};
 use crate::shape::Shape;
@@ -92,8 +92,6 @@ pub(crate) struct Semaphore {
     name: Name,
     timeline: bool,
     objects: Handover,
-    /// A byte for `forget_readbacks`, where that is needed.
-    spare: Option<PixelBuffer>,
 }
 
 impl Semaphore {
@@ -115,9 +113,7 @@ impl Semaphore {
         // SAFETY: the descriptor is open.
         let import = |fd| unsafe { gl.ImportSemaphoreFdEXT(name.get(), sys::HANDLE_TYPE_OPAQUE_FD_EXT, fd) };
         gl.hand_over("glImportSemaphoreFdEXT", fd, import)?;
-        let keeps_readbacks = gl.caps().keeps_stale_copies && !objects.buffers.is_empty();
-        let spare = || gl.checked("making a buffer", || Ok(PixelBuffer::plain(gl, 1, sys::DYNAMIC_COPY)));
-        Ok(Self { name, timeline, objects, spare: keeps_readbacks.then(spare).transpose()? })
+        Ok(Self { name, timeline, objects })
     }
 
     /// Queues a signal. It reaches the GPU with the next flush.
@@ -133,10 +129,9 @@ impl Semaphore {
 
     /// Drops the host copies of `Caps::keeps_stale_copies`, by writing each buffer's first byte with its own value.
     fn forget_readbacks(&self, gl: Current<'_>) {
-        let Some(spare) = &self.spare else { return };
-        for &buffer in &self.objects.buffers {
-            gl.copy_bytes((buffer, 0), (spare.name(), 0), 1);
-            gl.copy_bytes((spare.name(), 0), (buffer, 0), 1);
+        for &buffer in self.objects.buffers.iter().filter(|_| gl.caps().keeps_stale_copies) {
+            gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
+            gl.copy_bytes((gl.spare_byte(), 0), (buffer, 0), 1);
         }
     }
 

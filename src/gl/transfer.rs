@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::name::{Name, Namespace};
-use super::object::{GlImage, GlObject};
+use super::object::{GlBuffer, GlImage, GlObject};
 use super::readback::Reader;
 use super::state::{Binding, Neutral};
 use super::{Current, sys};
@@ -122,9 +122,7 @@ impl PixelBuffer {
     /// Queues a copy of this buffer into the object. An image must take uploads.
     pub(crate) fn drain_into(&self, gl: Current<'_>, object: &GlObject) {
         match object {
-            GlObject::Buffer(buffer) => {
-                gl.copy_bytes((self.name(), self.start), (buffer.name, buffer.offset), buffer.bytes)
-            }
+            GlObject::Buffer(buffer) => gl.copy_into((self.name(), self.start), buffer),
             GlObject::Image(image) => self.drain_into_levels(gl, image, 0..image.desc.levels),
         }
     }
@@ -157,6 +155,19 @@ impl Current<'_> {
         unsafe {
             self.CopyBufferSubData(sys::COPY_READ_BUFFER, sys::COPY_WRITE_BUFFER, from.1 as _, to.1 as _, bytes as _)
         };
+    }
+
+    /// Fills a buffer that the app may write next.
+    pub(super) fn copy_into(self, from: (u32, usize), to: &GlBuffer) {
+        self.copy_bytes(from, (to.name, to.offset), to.bytes);
+        self.hold_back_uploads(to);
+    }
+
+    /// Makes the app's next upload to a buffer wait for the copies into it so far. See `Caps::overtakes_copies`.
+    pub(super) fn hold_back_uploads(self, buffer: &GlBuffer) {
+        if self.caps().overtakes_copies {
+            self.copy_bytes((buffer.name, buffer.offset), (self.spare_byte(), 0), 1);
+        }
     }
 
     /// # Safety

@@ -11,7 +11,7 @@ use glshare_testkit::context::Platform;
 use glshare_testkit::glx;
 use libloading::Library;
 
-use super::frame::Size;
+use super::frame::{InGl, Size};
 
 /// A state value that is a single integer.
 pub fn integer(parameter: u32) -> i32 {
@@ -52,6 +52,22 @@ pub fn buffer(bytes: usize) -> u32 {
         gl::BufferData(gl::COPY_WRITE_BUFFER, bytes as isize, null(), gl::DYNAMIC_COPY);
     }
     name
+}
+
+/// Writes a frame from the host's memory.
+pub fn upload(object: InGl, frame: u32) {
+    let (words, [width, height]) = (object.words(frame), object.size.map(|side| side as i32));
+    let start = words.as_ptr().cast();
+    // SAFETY: a context is current, and `words` is the whole frame.
+    unsafe {
+        if object.is_texture {
+            gl::BindTexture(gl::TEXTURE_2D, object.name);
+            gl::TexSubImage2D(gl::TEXTURE_2D, 0, 0, 0, width, height, gl::RGBA, gl::UNSIGNED_BYTE, start);
+        } else {
+            gl::BindBuffer(gl::COPY_WRITE_BUFFER, object.name);
+            gl::BufferSubData(gl::COPY_WRITE_BUFFER, 0, size_of_val(&words[..]) as isize, start);
+        }
+    }
 }
 
 /// Makes `count` objects of each kind that the library makes too. In a new context they take the first names.

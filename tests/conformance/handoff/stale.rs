@@ -3,12 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use glshare::cudarc::driver::PushKernelArg;
 use glshare::ring::{Contents, Delivery};
-use glshare::{Buffer, Cuda, Device, Route, Texture};
+use glshare::{Buffer, Cuda, Device, Route, Routing, Texture};
 use glshare_testkit::kernels::grid;
 use glshare_testkit::rig::{Rig, TestDevice, Worker};
 use glshare_testkit::suite::{Skip, Suite, only_if, test_driver};
 use glshare_testkit::{on_cuda_routes, on_every_route, stamp};
 
+use super::app;
 use super::frame::{Frame, LARGE, SMALL};
 use super::witness::Witness;
 
@@ -19,8 +20,14 @@ pub fn add(suite: &mut Suite) {
         the_stream_may_change_between_maps,
         what_the_device_does_not_write_is_kept,
         new_objects_are_zero_on_both_sides,
+        the_apps_upload_does_not_overtake_an_earlier_write,
     );
-    on_every_route!(suite, none_of_ten_thousand_frames_is_stale, a_buffer_that_gl_has_read_back_is_read_afresh);
+    on_every_route!(
+        suite,
+        none_of_ten_thousand_frames_is_stale,
+        frames_stay_in_order_beside_a_thousand_staged_textures,
+        a_buffer_that_gl_has_read_back_is_read_afresh,
+    );
     on_cuda_routes!(suite, the_checks_fail_when_the_driver_drops_its_waits, the_checks_catch_an_unordered_kernel);
 }
 
@@ -97,6 +104,28 @@ fn new_objects_are_zero_on_both_sides<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) 
     Ok(())
 }
 
+fn the_apps_upload_does_not_overtake_an_earlier_write<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
+    let (mut witness, mut object) = (Witness::new(&rig.context.gl)?, F::register(&rig.device, LARGE)?);
+    let in_gl = object.in_gl();
+    let upload_wins = |witness: &mut Witness, frame| {
+        app::upload(in_gl, frame);
+        witness.check(in_gl, frame).and_then(|()| witness.verify())
+    };
+    for frame in [10, 20, 30] {
+        let mut mapped = rig.device.map(object.overwriting(), rig.stream())?;
+        rig.worker.delay(2000)?;
+        F::stamp_view(&rig.worker, &mut mapped.views(), frame)?;
+        witness.delay();
+        mapped.unmap()?;
+        upload_wins(&mut witness, frame + 1).context("after the device's write")?;
+
+        witness.delay();
+        object.load(frame + 2)?;
+        upload_wins(&mut witness, frame + 3).context("after the library's upload")?;
+    }
+    Ok(())
+}
+
 fn none_of_ten_thousand_frames_is_stale<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
     let (device, worker, mut witness) = (&rig.device, &rig.worker, Witness::new(&rig.context.gl)?);
     let (mut texture, mut buffer) = (Texture::create(device, SMALL)?, Buffer::create(device, SMALL)?);
@@ -116,6 +145,27 @@ fn none_of_ten_thousand_frames_is_stale<D: TestDevice>(rig: &Rig<D>) -> Result<(
         witness.check(buffer.in_gl(), frame)?;
     }
     witness.verify()
+}
+
+fn frames_stay_in_order_beside_a_thousand_staged_textures<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    only_if(rig.route != Route::Staged, "a route on which the driver does the waiting")?;
+    only_if(!rig.context.gl.renderer().contains("llvmpipe"), "GL on a GPU")?;
+    let (device, worker, mut witness) = (&rig.device, &rig.worker, Witness::new(&rig.context.gl)?);
+    let create = |device: &D, count| (0..count).map(|_| Texture::create(device, [128, 128])).collect::<Result<_, _>>();
+    let mut batches: [Vec<_>; 2] =
+        [create(&device.with_routing(Routing::Only(Route::Staged)), 1000)?, create(device, 30)?];
+    for (textures, frames) in batches.iter_mut().zip([2, 16]) {
+        for frame in 0..frames {
+            let mut mapped =
+                device.map(textures.iter_mut().map(Texture::overwrite).collect::<Vec<_>>(), rig.stream())?;
+            mapped.views().try_for_each(|mut view| worker.stamp(&mut view, frame))?;
+            mapped.unmap()?;
+            textures.iter().try_for_each(|texture| witness.check(texture.in_gl(), frame))?;
+        }
+        witness.verify()?;
+    }
+    let [from, to] = batches[1].get_disjoint_mut([0, 1])?;
+    relay(device, std::slice::from_ref(worker), &mut witness, (from, to))
 }
 
 fn is_stale(result: &Result<()>) -> bool {

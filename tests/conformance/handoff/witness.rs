@@ -53,29 +53,18 @@ impl Witness {
             // SAFETY: the context is current.
             return unsafe { gl::MemoryBarrier(gl::ALL_BARRIER_BITS) };
         }
+        if object.is_texture {
+            return app::upload(object, frame);
+        }
+        // Imported storage takes no uploads.
         let words = object.words(frame);
         let (start, bytes) = (words.as_ptr().cast(), size_of_val(&words[..]) as isize);
         // SAFETY: the context is current, and `words` is the whole frame.
         unsafe {
-            if object.is_texture {
-                gl::BindTexture(gl::TEXTURE_2D, object.name);
-                gl::TexSubImage2D(
-                    gl::TEXTURE_2D,
-                    0,
-                    0,
-                    0,
-                    width as i32,
-                    height as i32,
-                    gl::RGBA,
-                    gl::UNSIGNED_BYTE,
-                    start,
-                );
-            } else {
-                gl::BindBuffer(gl::COPY_READ_BUFFER, self.source);
-                gl::BufferData(gl::COPY_READ_BUFFER, bytes, start, gl::STREAM_DRAW);
-                gl::BindBuffer(gl::COPY_WRITE_BUFFER, object.name);
-                gl::CopyBufferSubData(gl::COPY_READ_BUFFER, gl::COPY_WRITE_BUFFER, 0, 0, bytes);
-            }
+            gl::BindBuffer(gl::COPY_READ_BUFFER, self.source);
+            gl::BufferData(gl::COPY_READ_BUFFER, bytes, start, gl::STREAM_DRAW);
+            gl::BindBuffer(gl::COPY_WRITE_BUFFER, object.name);
+            gl::CopyBufferSubData(gl::COPY_READ_BUFFER, gl::COPY_WRITE_BUFFER, 0, 0, bytes);
         }
     }
 
