@@ -39,7 +39,7 @@ pub(super) struct OpenClBackend {
 
 impl OpenClBackend {
     pub(super) fn new(gpu: Gpu, context: Context, shares: Result<()>) -> Result<Self> {
-        let (driver, implicit_sync) = (Driver::get()?, gpu.has("cl_khr_gl_event"));
+        let (driver, implicit_sync) = (Driver::get()?, gpu.orders_itself_with_gl());
         let (kernels, queues) = (Kernels::new(driver), Queues::new(driver));
         Ok(Self { driver, kernels, queues, scratch: Mutex::default(), shares, implicit_sync, gpu, context })
     }

@@ -85,6 +85,15 @@ impl Gpu {
         self.extensions.split_whitespace().any(|known| known == extension)
     }
 
+    /// Whether acquire and release need no wait by the host, as `cl_khr_gl_event` promises.
+    ///
+    /// NVIDIA's driver stops keeping that promise in some states, such as with a thousand staged textures alive:
+    /// kernels then overwrite what GL has yet to read. A flush, a barrier or an event from a GL fence does not help.
+    pub(super) fn orders_itself_with_gl(&self) -> bool {
+        const NVIDIA: u32 = 0x10de;
+        self.has("cl_khr_gl_event") && self.device.vendor_id().is_ok_and(|vendor| vendor != NVIDIA)
+    }
+
     /// Refuses what the driver would take and then get wrong.
     pub(super) fn check_holds(&self, shape: &Shape) -> Result<()> {
         let spoilt = self.spoils_single_halves && matches!(shape, Shape::Image(desc) if desc.format == Format::R16F);

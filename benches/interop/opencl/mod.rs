@@ -15,7 +15,7 @@ const WORK: Work = Work::FULL_HD;
 
 type Bench<'a> = crate::Bench<'a, OpenCl>;
 
-/// The hand-written ways to do a job, with the usual one first and the fastest last.
+/// The hand-written ways to do a job, the first of which is right on every driver.
 fn by_hand<'a>(bench: &'a Bench, job: Job, work: Work) -> Vec<Contender<'a>> {
     if !raw::shares_with_gl(bench.device.context()) {
         let name = "raw kernel, clEnqueueReadBuffer, glTexSubImage2D";
@@ -31,7 +31,7 @@ fn by_hand<'a>(bench: &'a Bench, job: Job, work: Work) -> Vec<Contender<'a>> {
 
 impl ByHand for OpenCl {
     fn by_hand<'a>(bench: &'a Bench, work: Work) -> Contender<'a> {
-        by_hand(bench, Job::Stamp, work).pop().expect("there is a baseline")
+        by_hand(bench, Job::Stamp, work).swap_remove(0)
     }
 }
 
