@@ -41,9 +41,9 @@ pub(crate) struct Caps {
     /// after a device has written the imported memory. Binding the texture as a render target drops the copy. It keeps
     /// what `glGetBufferSubData` has read in the same way, until GL itself writes the buffer.
     pub(super) keeps_stale_copies: bool,
-    /// NVIDIA's `glBufferSubData` can overtake a queued copy into the same buffer, and is then lost under it. It does
-    /// wait for a queued copy out of the buffer.
-    pub(super) overtakes_copies: bool,
+    /// NVIDIA's `glBufferSubData` can overtake a queued copy into the same buffer, and the kernels from before its
+    /// unmap. It does wait for a queued copy out of the buffer.
+    pub(super) hasty_uploads: bool,
     /// Memory and semaphores can be imported from file descriptors.
     pub(crate) external: bool,
     pub(crate) timelines: Option<Timelines>,
@@ -164,7 +164,7 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(sys::Gl, Caps)> {
         read_depth: !es || has("GL_NV_read_depth"),
         norm16: !es || has("GL_EXT_texture_norm16"),
         keeps_stale_copies: !es && version.contains("NVIDIA"),
-        overtakes_copies: version.contains("NVIDIA"),
+        hasty_uploads: version.contains("NVIDIA"),
         external,
         timelines: has("GL_NV_timeline_semaphore").then(|| timelines(address)).flatten(),
         uuids,

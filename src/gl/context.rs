@@ -143,7 +143,7 @@ impl Gl {
         };
         let gl = Self(Rc::new(Context { platform, functions, caps, identity, spare_byte: Cell::new(0), owner }));
         let current = gl.check()?;
-        if gl.caps().overtakes_copies || gl.caps().keeps_stale_copies {
+        if gl.caps().hasty_uploads || gl.caps().keeps_stale_copies {
             gl.0.spare_byte.set(current.make_byte());
         }
         _ = OWNED.try_with(|owned| {
@@ -286,7 +286,7 @@ impl<'a> Current<'a> {
         value
     }
 
-    /// A buffer of one byte, for the copies that `Caps::overtakes_copies` and `Caps::keeps_stale_copies` call for.
+    /// A buffer of one byte, for the copies that `Caps::hasty_uploads` and `Caps::keeps_stale_copies` call for.
     pub(super) fn spare_byte(self) -> u32 {
         self.0.0.spare_byte.get()
     }

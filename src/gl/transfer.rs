@@ -163,9 +163,9 @@ impl Current<'_> {
         self.hold_back_uploads(to);
     }
 
-    /// Makes the app's next upload to a buffer wait for the copies into it so far. See `Caps::overtakes_copies`.
-    pub(super) fn hold_back_uploads(self, buffer: &GlBuffer) {
-        if self.caps().overtakes_copies {
+    /// Makes the app's next upload to a buffer wait for all that GL waits for so far. See `Caps::hasty_uploads`.
+    pub(crate) fn hold_back_uploads(self, buffer: &GlBuffer) {
+        if self.caps().hasty_uploads {
             self.copy_bytes((buffer.name, buffer.offset), (self.spare_byte(), 0), 1);
         }
     }

@@ -8,7 +8,7 @@ use super::progress::Mark;
 use super::{Device, Object};
 use crate::backend::Queue;
 use crate::error::{Result, ensure, report};
-use crate::gl::Current;
+use crate::gl::{Current, GlObject};
 
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,6 +221,9 @@ impl Device {
                         return;
                     }
                     registration.mapped = false;
+                    if let (GlObject::Buffer(buffer), Some(_)) = (&carried, object.mapped) {
+                        gl.hold_back_uploads(buffer);
+                    }
                 }
                 // A front that is only reread may have been given up already, for the next step.
                 Link::External(pair) if object.mapped != Some(Access::Reread) => pair.gl_takes(gl),

@@ -21,6 +21,7 @@ pub fn add(suite: &mut Suite) {
         what_the_device_does_not_write_is_kept,
         new_objects_are_zero_on_both_sides,
         the_apps_upload_does_not_overtake_an_earlier_write,
+        the_apps_upload_does_not_overtake_an_earlier_read,
     );
     on_every_route!(
         suite,
@@ -124,6 +125,16 @@ fn the_apps_upload_does_not_overtake_an_earlier_write<D: TestDevice, F: Frame<D>
         upload_wins(&mut witness, frame + 3).context("after the library's upload")?;
     }
     Ok(())
+}
+
+fn the_apps_upload_does_not_overtake_an_earlier_read<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
+    let (mut from, mut to) = (F::register(&rig.device, LARGE)?, F::create(&rig.device, LARGE)?);
+    app::upload(from.in_gl(), 10);
+    [10, 20, 30].into_iter().try_for_each(|frame| {
+        to.advance_from(&mut from, &rig.device, &rig.worker, 2000)?;
+        app::upload(from.in_gl(), frame + 10);
+        to.holds(frame + 1)
+    })
 }
 
 fn none_of_ten_thousand_frames_is_stale<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
