@@ -200,6 +200,11 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
         Err(self.shares_nothing())
     }
 
+    /// Whether the host waits for GL in `map`, and for the device in `unmap`.
+    fn maps_block(&self) -> bool {
+        false
+    }
+
     fn register(&self, _gl: &Functions, _object: &GlObject) -> Result<Handle> {
         Err(self.shares_nothing())
     }

@@ -217,6 +217,10 @@ impl Backend for OpenClBackend {
         self.shares.clone()
     }
 
+    fn maps_block(&self) -> bool {
+        !self.implicit_sync
+    }
+
     fn register(&self, gl: &Functions, object: &GlObject) -> Result<Handle> {
         // SAFETY: `can_register` has passed, GL's context is current, and the object is what GL says. A driver may not
         // see storage that GL has yet to make.

@@ -10,7 +10,8 @@ use crate::error::{Error, Result, ensure, error};
 /// What an object is for, which decides the best route.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// It is mapped by itself or in batches: the driver's interop is as fast as any, and needs no Vulkan.
+    /// It is mapped by itself or in batches: the driver's interop is as fast as any unless it makes the host wait, and
+    /// needs no Vulkan.
     Mapping,
     /// It is one of several slots in flight.
     Pipelining,
@@ -28,12 +29,18 @@ impl Routing {
 pub(crate) struct Chooser {
     pub(crate) from_environment: Option<Route>,
     is_cpu: bool,
+    maps_block: bool,
     logged: RefCell<HashSet<String>>,
 }
 
 impl Chooser {
     pub(crate) fn new(api: &Api) -> Result<Self> {
-        Ok(Self { from_environment: Route::from_environment()?, is_cpu: api.is_cpu(), logged: RefCell::default() })
+        Ok(Self {
+            from_environment: Route::from_environment()?,
+            is_cpu: api.is_cpu(),
+            maps_block: api.maps_block(),
+            logged: RefCell::default(),
+        })
     }
 
     /// Tries the allowed routes for real, best first, and says once why better ones were passed over.
@@ -47,8 +54,8 @@ impl Chooser {
             return attempt(route);
         }
         let order = match purpose {
-            Purpose::Mapping => [Route::Registered, Route::External, Route::Staged],
-            Purpose::Pipelining => [Route::External, Route::Registered, Route::Staged],
+            Purpose::Mapping if !self.maps_block => [Route::Registered, Route::External, Route::Staged],
+            _ => [Route::External, Route::Registered, Route::Staged],
         };
         let (forced, mut failures) = (self.from_environment, Vec::<(Route, Error)>::new());
         for route in order.into_iter().filter(|&route| forced.is_none_or(|forced| forced == route)) {
@@ -98,4 +105,26 @@ fn list(failures: &[(Route, Error)]) -> String {
         }
     }
     reasons.iter().map(|(routes, reason)| format!("Not {routes}: {reason}.")).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interop_comes_first_only_for_maps_that_do_not_block() {
+        let tried = |purpose, maps_block| {
+            let chooser = Chooser { from_environment: None, is_cpu: false, maps_block, logged: RefCell::default() };
+            let mut tried = Vec::new();
+            let refuse = |route| -> Result<()> {
+                tried.push(route);
+                Err(error!(Unsupported, "no"))
+            };
+            assert!(chooser.choose(Routing::Auto, purpose, refuse).is_err());
+            tried
+        };
+        assert_eq!(tried(Purpose::Mapping, false), [Route::Registered, Route::External, Route::Staged]);
+        assert_eq!(tried(Purpose::Mapping, true), [Route::External, Route::Registered, Route::Staged]);
+        assert_eq!(tried(Purpose::Pipelining, false), [Route::External, Route::Registered, Route::Staged]);
+    }
 }

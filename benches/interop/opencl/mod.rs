@@ -43,7 +43,8 @@ pub fn run(bench: &Bench) -> Result<()> {
         (false, false) => 48,
         (false, true) => 3,
     };
-    let mapped = |&route| bench.mapped(route, WORK).goal((route == Route::Registered).then_some(1.0));
+    let chosen = bench.device.create_texture(&WORK.desc())?.route();
+    let mapped = |&route| bench.mapped(route, WORK).goal((shares && route == chosen).then_some(1.0));
     let table = Table::new("OpenCL map, 1920x1080").frames(frames).with(by_hand(bench, Job::Stamp, WORK));
     let map = table.with(routes.iter().map(mapped)).run();
 

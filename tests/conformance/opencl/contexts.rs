@@ -59,7 +59,12 @@ fn a_new_context_on_the_nearest_or_a_named_device_carries_frames() -> Result<()>
     ensure!(OpenCl::devices()?.iter().any(|listed| listed.id() == nearest.id()), "the device is not listed");
     for device in [OpenCl::new(gl)?, OpenCl::with_device(gl, nearest)?] {
         ensure!((device.api(), device.name()) == ("OpenCL", &nearest.name()?), "it is {device:?}");
-        check_route(carry_frames(&device, &device.worker()?)?, &[Route::Registered, Route::External])?;
+        let route = carry_frames(&device, &device.worker()?)?;
+        check_route(route, &[Route::Registered, Route::External])?;
+        // Its own sharing makes the host wait.
+        if nearest.vendor()?.contains("NVIDIA") {
+            check_route(route, &[Route::External])?;
+        }
     }
     Ok(())
 }
