@@ -143,9 +143,12 @@ VALGRIND := valgrind --quiet --leak-check=full --show-leak-kinds=definite --keep
 	--suppressions=$(CURDIR)/scripts/valgrind.supp --log-file=$(TARGET)/valgrind/%p.log \
 	--trace-children=yes --trace-children-skip=/usr/*,/bin/*
 NOT_UNDER_VALGRIND := soak:: ten_thousand forgotten_draft any_schedule caches:: package::
+# Valgrind 3.19 cannot decode one of the AVX instructions that PoCL would emit.
+WITHOUT_AVX = $(if $(filter x86_64,$(shell uname -m)),POCL_KERNELLIB_NAME=sse2 POCL_LLVM_CPU_NAME=x86-64)
 valgrind: driver test-prefix
 	rm -rf "$(TARGET)/valgrind" && mkdir "$(TARGET)/valgrind"
-	$(ON_DRIVER) $(CARGO) test --workspace --no-fail-fast --config 'target."cfg(unix)".runner="$(VALGRIND)"' \
+	$(ON_DRIVER) $(WITHOUT_AVX) $(CARGO) test --workspace --no-fail-fast \
+		--config 'target."cfg(unix)".runner="$(VALGRIND)"' \
 		--test conformance --test import --test installed -- $(addprefix --skip ,$(NOT_UNDER_VALGRIND)) $(ARGS)
 	! grep -r . "$(TARGET)/valgrind"
 

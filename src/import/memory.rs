@@ -203,7 +203,8 @@ impl Memory {
         let (fourcc, size) = only.map_or((desc.fourcc, [desc.width, desc.height]), |(_, Part { fourcc, image })| {
             (fourcc, [image.width, image.height])
         });
-        let planes = desc.planes.iter().enumerate().filter(|(index, _)| only.is_none_or(|(only, _)| only == *index));
+        let (first, count) = only.map_or((0, desc.planes.len()), |(index, _)| (index, 1));
+        let planes = desc.planes.iter().enumerate().skip(first).take(count);
         let planes = planes.map(|(index, &Plane { offset, pitch })| (files[index % files.len()].fd(), offset, pitch));
         let buffer = DmaBuf { fourcc: fourcc.drm_code(), size, modifier: desc.modifier, planes: planes.collect() };
         display.import_dma_buf(&buffer)
