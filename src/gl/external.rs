@@ -41,14 +41,14 @@ impl Current<'_> {
 
 /// The objects whose contents a semaphore operation covers.
 #[derive(Default)]
-struct Handover {
+pub(crate) struct Handover {
     buffers: Vec<u32>,
     textures: Vec<u32>,
     layouts: Vec<u32>,
 }
 
 impl Handover {
-    fn new(objects: &[Created]) -> Self {
+    pub(crate) fn new(objects: &[Created]) -> Self {
         let mut handover = Self::default();
         for created in objects {
             match created.object {
@@ -58,6 +58,24 @@ impl Handover {
         }
         handover.layouts = vec![sys::LAYOUT_GENERAL_EXT; handover.textures.len()];
         handover
+    }
+
+    pub(crate) fn add(&mut self, more: &Self) {
+        self.buffers.extend(&more.buffers);
+        self.textures.extend(&more.textures);
+        self.layouts.extend(&more.layouts);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        [&mut self.buffers, &mut self.textures, &mut self.layouts].into_iter().for_each(Vec::clear);
+    }
+
+    /// Drops the host copies of `Caps::keeps_stale_copies`, by writing each buffer's first byte with its own value.
+    fn forget_readbacks(&self, gl: Current<'_>) {
+        for &buffer in self.buffers.iter().filter(|_| gl.caps().keeps_stale_copies) {
+            gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
+            gl.copy_bytes((gl.spare_byte(), 0), (buffer, 0), 1);
+        }
     }
 }
 
@@ -87,17 +105,15 @@ impl UploadCache {
     }
 }
 
-/// An imported semaphore, with the objects that it guards.
+/// An imported semaphore.
 pub(crate) struct Semaphore {
     name: Name,
     timeline: bool,
-    objects: Handover,
 }
 
 impl Semaphore {
     /// `timeline` needs `Caps::timelines`.
-    pub(crate) fn import(gl: Current<'_>, fd: Fd, timeline: bool, objects: &[Created]) -> Result<Self> {
-        let objects = Handover::new(objects);
+    pub(crate) fn import(gl: Current<'_>, fd: Fd, timeline: bool) -> Result<Self> {
         let name = match gl.caps().timelines.filter(|_| timeline) {
             None => Name::generate(gl, Namespace::Semaphore),
             Some(timelines) => {
@@ -113,35 +129,27 @@ impl Semaphore {
         // SAFETY: the descriptor is open.
         let import = |fd| unsafe { gl.ImportSemaphoreFdEXT(name.get(), sys::HANDLE_TYPE_OPAQUE_FD_EXT, fd) };
         gl.hand_over("glImportSemaphoreFdEXT", fd, import)?;
-        Ok(Self { name, timeline, objects })
+        Ok(Self { name, timeline })
     }
 
     /// Queues a signal. It reaches the GPU with the next flush.
-    pub(crate) fn signal(&self, gl: Current<'_>, value: u64) {
-        self.queue(gl, value, sys::Gl::SignalSemaphoreEXT);
+    pub(crate) fn signal(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+        self.queue(gl, value, objects, sys::Gl::SignalSemaphoreEXT);
     }
 
     /// Makes GL's later work wait, on the GPU, for a signal that has been submitted.
-    pub(crate) fn wait(&self, gl: Current<'_>, value: u64) {
-        self.queue(gl, value, sys::Gl::WaitSemaphoreEXT);
-        self.forget_readbacks(gl);
-    }
-
-    /// Drops the host copies of `Caps::keeps_stale_copies`, by writing each buffer's first byte with its own value.
-    fn forget_readbacks(&self, gl: Current<'_>) {
-        for &buffer in self.objects.buffers.iter().filter(|_| gl.caps().keeps_stale_copies) {
-            gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
-            gl.copy_bytes((gl.spare_byte(), 0), (buffer, 0), 1);
-        }
+    pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+        self.queue(gl, value, objects, sys::Gl::WaitSemaphoreEXT);
+        objects.forget_readbacks(gl);
     }
 
     fn queue(
         &self,
         gl: Current<'_>,
         value: u64,
+        Handover { buffers, textures, layouts }: &Handover,
         call: unsafe fn(&sys::Gl, u32, u32, *const u32, u32, *const u32, *const u32),
     ) {
-        let Handover { buffers, textures, layouts } = &self.objects;
         // SAFETY: the value is one integer, and each list goes with its length; there is a layout for every texture.
         unsafe {
             if self.timeline {

@@ -38,7 +38,7 @@ pub(crate) use copy::Copier;
 pub(crate) use create::Created;
 #[cfg(import)]
 pub(crate) use egl_image::{DmaBuf, EglImage};
-pub(crate) use external::{Semaphore, UploadCache};
+pub(crate) use external::{Handover, Semaphore, UploadCache};
 pub(crate) use fence::Fence;
 #[cfg(import)]
 pub use frame::FrameTexture;

@@ -9,7 +9,7 @@ use super::progress::Progress;
 use crate::backend::{Api, Owned, Queue};
 use crate::error::{Result, ensure, report};
 use crate::gl::Gl;
-use crate::route::external::Exporter;
+use crate::route::external::{Convoy, Exporter};
 use crate::route::{Chooser, Purpose, Route, Routing};
 
 /// What every handle to one device shares.
@@ -17,6 +17,7 @@ pub struct Core {
     pub(super) progress: RefCell<Progress>,
     /// The registrations of the batch in hand.
     pub(super) scratch: RefCell<Vec<u64>>,
+    pub(super) convoy: RefCell<Convoy>,
     pub(crate) exporter: Arc<Exporter>,
     /// For set-up and recovery, which must not touch the app's queues.
     pub(crate) queue: Queue,
@@ -49,6 +50,7 @@ impl Device {
         let core = Core {
             progress: RefCell::new(Progress::new(&api)),
             scratch: RefCell::default(),
+            convoy: RefCell::default(),
             exporter: Arc::default(),
             queue,
             _queue: Owned::new(&api, handle),

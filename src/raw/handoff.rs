@@ -9,6 +9,7 @@ use super::{Device, Object};
 use crate::backend::Queue;
 use crate::error::{Result, ensure, report};
 use crate::gl::{Current, GlObject};
+use crate::route::external::{Convoy, Pairs};
 
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +62,17 @@ fn try_each<B: Objects + ?Sized>(batch: &mut B, mut step: impl FnMut(&mut Object
     result
 }
 
+/// The `External` links of the objects that `pick` accepts.
+fn pairs<B: Objects + ?Sized>(batch: &mut B, pick: fn(&Object, Access) -> bool) -> impl Pairs {
+    move |visitor: &mut dyn FnMut(&mut _)| {
+        batch.visit(&mut |object, access| {
+            if let (true, Link::External(pair)) = (pick(object, access), &mut object.connection.link) {
+                visitor(pair);
+            }
+        });
+    }
+}
+
 /// Keeps the first failure of steps that must all be tried.
 struct FirstFailure(Result<()>);
 
@@ -99,24 +111,19 @@ impl Device {
         progress.sweep()?;
         registrations.clear();
 
-        let mut flush = false;
-        let prepared = try_each(batch, |object, access| {
+        try_each(batch, |object, access| {
             let (carried, connection) = (object.connection.carried(&object.gl), &mut object.connection);
             if let Some(proxy) = connection.proxy.as_mut().filter(|_| access.needs_gl_contents()) {
                 proxy.copier.copy(gl, &object.gl, &carried)?;
             }
             match &mut connection.link {
                 Link::Registered(registration) => registrations.push(registration.handle.raw),
-                Link::External(pair) if access != Access::Reread => flush |= pair.gl_gives(gl, true),
                 Link::Staged(staging) if access.needs_gl_contents() => staging.begin_download(gl, &carried)?,
                 _ => {}
             }
             Ok(())
-        });
-        if flush {
-            gl.flush();
-        }
-        prepared?;
+        })?;
+        self.convoy.borrow_mut().gl_gives(gl, pairs(batch, |_, access| access != Access::Reread), true);
 
         let mut waited = Mark::default();
         try_each(batch, |object, access| {
@@ -178,25 +185,27 @@ impl Device {
         let mut result = FirstFailure(Ok(()));
         let mut accessors = 0;
         registrations.clear();
+        let signalled = result.note(Convoy::device_gives(pairs(batch, |object, _| object.mapped.is_some()), queue));
         batch.visit(&mut |object, _| {
             let (Some(access), connection) = (object.mapped, &mut object.connection) else { return };
             let given = match &mut connection.link {
-                Link::Staged(staging) if access.writes() => staging.begin_upload(gl, &connection.resident, queue),
-                Link::Staged(staging) => staging.after_reading(queue),
+                Link::Staged(staging) if access.writes() => {
+                    result.note(staging.begin_upload(gl, &connection.resident, queue))
+                }
+                Link::Staged(staging) => result.note(staging.after_reading(queue)),
                 #[cfg(import)]
-                Link::Bridge(bridge) => bridge.borrow_mut().device_gives(&connection.resident, access.writes(), queue),
-                _ => Ok(()),
-            };
-            let signalled = match &mut connection.link {
-                Link::External(pair) => pair.device_gives(queue),
+                Link::Bridge(bridge) => {
+                    result.note(bridge.borrow_mut().device_gives(&connection.resident, access.writes(), queue))
+                }
                 Link::Registered(registration) => {
                     registrations.push(registration.handle.raw);
                     accessors += connection.resident.accessor_count();
-                    Ok(())
+                    Some(())
                 }
-                _ => Ok(()),
+                Link::External(_) => signalled,
+                Link::Detached => Some(()),
             };
-            if result.note(given.and(signalled)).is_none() {
+            if given.is_none() {
                 object.mapped = Some(Access::Read);
             }
         });
@@ -207,6 +216,8 @@ impl Device {
         });
         let unmapped = registrations.is_empty() || result.note(self.api.unmap(&gl, &registrations, queue)).is_some();
         progress.expect(accessors);
+        // A front that is only reread may have been given up already, for a later step.
+        self.convoy.borrow_mut().gl_takes(gl, pairs(batch, |object, _| object.mapped != Some(Access::Reread)));
 
         batch.visit(&mut |object, _| {
             let (carried, connection) = (object.connection.carried(&object.gl), &mut object.connection);
@@ -225,8 +236,6 @@ impl Device {
                         gl.hold_back_uploads(buffer);
                     }
                 }
-                // A front that is only reread may have been given up already, for the next step.
-                Link::External(pair) if object.mapped != Some(Access::Reread) => pair.gl_takes(gl),
                 Link::Staged(staging) if written => {
                     written = result.note(staging.finish_upload(gl, &carried)).is_some()
                 }
@@ -241,23 +250,15 @@ impl Device {
         });
         result.0
     }
-}
 
-impl Object {
     /// Tells the device that GL has queued its last use, so that the next acquire waits for nothing later. GL must
-    /// not touch the object until it has been acquired and released, or taken back.
-    pub(crate) fn give_early(&mut self, gl: Current<'_>) {
-        if let (Link::External(pair), None) = (&mut self.connection.link, &self.connection.proxy)
-            && pair.gl_gives(gl, false)
-        {
-            gl.flush();
-        }
+    /// not touch the objects until they have been acquired, in this order, and released; or taken back.
+    pub(crate) fn give_early<B: Objects + ?Sized>(&self, gl: Current<'_>, batch: &mut B) {
+        self.convoy.borrow_mut().gl_gives(gl, pairs(batch, |object, _| object.connection.proxy.is_none()), false);
     }
 
     /// Undoes `give_early`.
-    pub(crate) fn take_back(&mut self, gl: Current<'_>) {
-        if let Link::External(pair) = &mut self.connection.link {
-            pair.gl_takes(gl);
-        }
+    pub(crate) fn take_back<B: Objects + ?Sized>(&self, gl: Current<'_>, batch: &mut B) {
+        self.convoy.borrow_mut().gl_takes(gl, pairs(batch, |_, _| true));
     }
 }

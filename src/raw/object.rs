@@ -8,6 +8,7 @@ use super::{Access, Device};
 use crate::backend::Resident;
 use crate::error::{Result, ensure, error, report};
 use crate::gl::{Copier, Created, Current, Fence, GlObject};
+use crate::route::external::Convoy;
 use crate::route::{Purpose, Route};
 use crate::shape::{ImageDesc, Shape, Target};
 
@@ -258,7 +259,8 @@ impl Object {
             // If GL's context was not current, the device still has it. OpenCL hangs on freeing what it still owns.
             if let Link::External(pair) = &mut self.connection.link {
                 let queue = self.device.queue;
-                report("ending the device's use", pair.device_gives(queue).and(self.device.api.finish(Some(queue))));
+                let given = Convoy::device_gives(|visit: &mut dyn FnMut(&mut _)| visit(pair), queue);
+                report("ending the device's use", given.and(self.device.api.finish(Some(queue))));
             }
             #[cfg(import)]
             if let Link::Bridge(bridge) = &self.connection.link {
@@ -272,7 +274,7 @@ impl Object {
         // GL keeps its own objects alive for the work that it has queued, but promises nothing for imported ones.
         let finished = device.exporter.watch(finished).and_then(|()| match (self.route, device.gl.check()) {
             (Route::External, Ok(gl)) => device.finish_hand_offs().and_then(|()| {
-                self.take_back(gl);
+                device.take_back(gl, &mut (self, Access::Read));
                 Fence::new(gl).wait(gl)
             }),
             _ => Ok(()),

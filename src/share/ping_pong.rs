@@ -61,7 +61,7 @@ impl<O: Shared> PingPong<O> {
         let mut slots = vec![O::wrap(first, TOKEN)];
         for _ in 1..count {
             let mut object = Object::create(&same_route, shape, Purpose::Pipelining)?;
-            object.give_early(device.gl.check()?);
+            device.give_early(device.gl.check()?, &mut (&mut object, Access::Overwrite));
             slots.push(O::wrap(object, TOKEN));
         }
         Ok(Self { slots, front: 0, touched: true, depth, device: device.clone() })
@@ -179,10 +179,10 @@ impl<'a, O: Shared> Step<'a, O> {
         let (device, mut pair) = ping_pong.pair();
         let gl = device.gl.check()?;
         // GL lets go of the old front before it waits for the new one, or that signal would wait too.
-        pair[0].0.give_early(gl);
+        device.give_early(gl, &mut pair[0]);
         device
             .release(pair.as_mut_slice(), O::Device::queue(self.stream, TOKEN))
-            .inspect_err(|_| pair[0].0.take_back(gl))?;
+            .inspect_err(|_| device.take_back(gl, &mut pair[0]))?;
         (ping_pong.front, ping_pong.touched) = (ping_pong.next(), false);
         Ok(())
     }

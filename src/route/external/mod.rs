@@ -14,12 +14,12 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::backend::{Api, Handle, Owned, Queue, Resident};
 use crate::error::{ErrorKind, Result, ensure, report};
-use crate::gl::{self, Created, Current, Fence, Uuid};
+use crate::gl::{self, Created, Current, Fence, Handover, Uuid};
 use crate::os::{Exported, Fd};
 use crate::shape::Shape;
 use crate::vulkan::{self, Vulkan};
 
-pub(crate) use pair::Pair;
+pub(crate) use pair::{Convoy, Pair, Pairs};
 
 /// What both halves of a slot share.
 struct Baton {
@@ -123,6 +123,7 @@ fn find_vulkan(gl: Current<'_>, gpu: Uuid, user: &str) -> Result<Arc<Vulkan>> {
 /// GL's half of a slot.
 pub(crate) struct GlHalf {
     semaphores: Vec<gl::Semaphore>,
+    objects: Handover,
     baton: Arc<Baton>,
 }
 
@@ -138,21 +139,34 @@ impl GlHalf {
         let objects: Vec<_> =
             memories.iter().map(|(shape, memory)| gl.import(shape, memory.export()?)).collect::<Result<_>>()?;
         let baton = Arc::new(Baton::new(vulkan, timeline)?);
-        let semaphores = baton.import(|fd, timeline| gl::Semaphore::import(gl, fd, timeline, &objects))?;
-        Ok((Self { semaphores, baton: baton.clone() }, objects, Ticket { memories, baton }))
+        let semaphores = baton.import(|fd, timeline| gl::Semaphore::import(gl, fd, timeline))?;
+        let half = Self { semaphores, objects: Handover::new(&objects), baton: baton.clone() };
+        Ok((half, objects, Ticket { memories, baton }))
     }
 
     /// Gives the slot up after GL's work so far. The caller flushes before anyone takes it.
     pub(crate) fn give(&self, gl: Current<'_>) {
+        self.give_with(gl, &self.objects);
+    }
+
+    fn give_with(&self, gl: Current<'_>, objects: &Handover) {
         _ = self.baton.give(true, |semaphore, value| {
-            self.semaphores[semaphore].signal(gl, value);
+            self.semaphores[semaphore].signal(gl, value, objects);
             Ok(())
         });
     }
 
     /// Does nothing unless the slot has been given up.
     pub(crate) fn take(&self, gl: Current<'_>) {
-        if self.queue_wait(gl) {
+        self.take_with(gl, &self.objects);
+    }
+
+    fn is_offered(&self) -> bool {
+        self.baton.offered.load(Relaxed)
+    }
+
+    fn take_with(&self, gl: Current<'_>, objects: &Handover) {
+        if self.queue_wait(gl, objects) {
             report("taking back a slot", Fence::new(gl).wait(gl));
         }
     }
@@ -160,13 +174,13 @@ impl GlHalf {
     /// For a slot that the device will not use again: GL takes back what it has given up, before it deletes it.
     pub(crate) fn retire(&self, gl: Current<'_>) {
         if self.baton.by_gl.load(Relaxed) {
-            self.queue_wait(gl);
+            self.queue_wait(gl, &self.objects);
         }
     }
 
-    fn queue_wait(&self, gl: Current<'_>) -> bool {
+    fn queue_wait(&self, gl: Current<'_>, objects: &Handover) -> bool {
         let wait = |semaphore: usize, value| {
-            self.semaphores[semaphore].wait(gl, value);
+            self.semaphores[semaphore].wait(gl, value, objects);
             Ok(())
         };
         self.baton.take(true, wait).unwrap_or(false)

@@ -1,14 +1,14 @@
-//! A slot whose halves are both on GL's thread, as those of a mapped object are.
+//! Slots whose halves are both on GL's thread, as those of mapped objects are, and their passing in batches.
 
 use super::{DeviceHalf, GlHalf};
 use crate::backend::Queue;
 use crate::error::{Result, report};
-use crate::gl::{Current, UploadCache};
+use crate::gl::{Current, Handover, UploadCache};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Holder {
     Gl,
-    /// It has been given up, and the signal not yet waited for.
+    /// It has been given up, with its own baton or another's, and not yet taken.
     Nobody,
     Device,
 }
@@ -30,18 +30,8 @@ impl Pair {
         Self { device, gl, holder: Holder::Gl, owned: false, uploads, written: false }
     }
 
-    /// `written` is false if GL has only read it. Returns whether GL must now be flushed.
-    pub(crate) fn gl_gives(&mut self, gl: Current<'_>, written: bool) -> bool {
-        let held = self.holder == Holder::Gl;
-        if held {
-            self.gl.give(gl);
-            self.written |= written;
-            self.holder = Holder::Nobody;
-        }
-        held
-    }
-
-    /// If GL has not given it up, the device may only read it, beside GL.
+    /// Pairs must be taken in the order in which they were given. If GL has not given this one up, the device may only
+    /// read it, beside GL.
     pub(crate) fn device_takes(&mut self, queue: Queue) -> Result<()> {
         if self.holder == Holder::Nobody {
             self.device.take(queue)?;
@@ -49,27 +39,90 @@ impl Pair {
         }
         self.device.own(true, queue).map(|()| self.owned = true)
     }
+}
 
-    pub(crate) fn device_gives(&mut self, queue: Queue) -> Result<()> {
-        let disowned = if std::mem::take(&mut self.owned) { self.device.own(false, queue) } else { Ok(()) };
-        if self.holder != Holder::Device {
-            return disowned;
+/// Visits the same pairs in the same order on every call.
+pub(crate) trait Pairs: FnMut(&mut dyn FnMut(&mut Pair)) {}
+
+impl<F: FnMut(&mut dyn FnMut(&mut Pair))> Pairs for F {}
+
+/// Passes many pairs with the baton of the first, since each signal and each wait holds up the GPU.
+#[derive(Default)]
+pub(crate) struct Convoy {
+    /// What the next signal or wait covers. It is kept for its memory.
+    objects: Handover,
+}
+
+impl Convoy {
+    /// `written` is false if GL has only read them.
+    pub(crate) fn gl_gives(&mut self, gl: Current<'_>, mut pairs: impl Pairs, written: bool) {
+        self.objects.clear();
+        pairs(&mut |pair| {
+            if pair.holder == Holder::Gl {
+                self.objects.add(&pair.gl.objects);
+            }
+        });
+        let mut signalled = false;
+        pairs(&mut |pair| {
+            if pair.holder == Holder::Gl {
+                if !std::mem::replace(&mut signalled, true) {
+                    pair.gl.give_with(gl, &self.objects);
+                }
+                pair.written |= written;
+                pair.holder = Holder::Nobody;
+            }
+        });
+        if signalled {
+            gl.flush();
         }
-        self.holder = Holder::Nobody;
-        disowned.and_then(|()| self.device.give(queue)).inspect_err(|_| {
-            // GL must not wait for a signal that was never submitted, so the host waits in its place.
-            self.holder = Holder::Gl;
-            report("waiting in place of a failed signal", self.device.api.finish(Some(queue)));
-        })
     }
 
-    pub(crate) fn gl_takes(&mut self, gl: Current<'_>) {
-        if self.holder == Holder::Nobody {
-            self.gl.take(gl);
-            if std::mem::take(&mut self.written) {
-                self.uploads.forget(gl);
+    /// After a failure GL has them, but perhaps not what the device wrote.
+    pub(crate) fn device_gives(mut pairs: impl Pairs, queue: Queue) -> Result<()> {
+        let mut result = Ok(());
+        pairs(&mut |pair| {
+            if std::mem::take(&mut pair.owned) {
+                result = pair.device.own(false, queue).and(std::mem::replace(&mut result, Ok(())));
             }
-            self.holder = Holder::Gl;
-        }
+        });
+        let mut first = true;
+        pairs(&mut |pair| {
+            if pair.holder != Holder::Device {
+                return;
+            }
+            if std::mem::take(&mut first) {
+                result = std::mem::replace(&mut result, Ok(())).and_then(|()| pair.device.give(queue));
+                if result.is_err() {
+                    // GL must not wait for a signal that was never submitted, so the host waits in its place.
+                    report("waiting in place of a failed signal", pair.device.api.finish(Some(queue)));
+                }
+            }
+            pair.holder = if result.is_ok() { Holder::Nobody } else { Holder::Gl };
+        });
+        result
+    }
+
+    pub(crate) fn gl_takes(&mut self, gl: Current<'_>, mut pairs: impl Pairs) {
+        self.objects.clear();
+        pairs(&mut |pair| {
+            if pair.holder == Holder::Nobody && !pair.gl.is_offered() {
+                self.objects.add(&pair.gl.objects);
+            }
+        });
+        // After a failure there can be several batons: the device's, then those that it never took.
+        pairs(&mut |pair| {
+            if pair.holder != Holder::Nobody {
+                return;
+            }
+            if pair.gl.is_offered() {
+                self.objects.add(&pair.gl.objects);
+                pair.gl.take_with(gl, &self.objects);
+                self.objects.clear();
+            }
+            if std::mem::take(&mut pair.written) {
+                pair.uploads.forget(gl);
+            }
+            pair.holder = Holder::Gl;
+        });
     }
 }

@@ -14,6 +14,7 @@ use super::frame::{Frame, SMALL};
 
 pub fn add(suite: &mut Suite) {
     once!(suite, objects_are_registered_once_and_a_batch_is_mapped_in_one_call);
+    once!(suite, an_external_batch_is_one_signal_and_one_wait_each_way);
     on_every_route!(suite, a_steady_hand_off_allocates_nothing);
     on_cuda_routes!(
         suite,
@@ -70,6 +71,39 @@ fn objects_are_registered_once_and_a_batch_is_mapped_in_one_call() -> Result<()>
         Ok(())
     })?;
     ensure!(used == [0, 0, 0, 10, 10], "10 frames call {functions:?} {used:?} times");
+    Ok(())
+}
+
+const SEMAPHORE_CALLS: [&CStr; 4] = [
+    c"glSignalSemaphoreEXT",
+    c"cuWaitExternalSemaphoresAsync",
+    c"cuSignalExternalSemaphoresAsync",
+    c"glWaitSemaphoreEXT",
+];
+
+fn an_external_batch_is_one_signal_and_one_wait_each_way() -> Result<()> {
+    test_driver()?;
+    let rig = Rig::<Cuda>::open(Route::External)?;
+    let (device, worker) = (&rig.device, &rig.worker);
+    let mut textures = [Texture::create(device, SMALL)?, Texture::register(device, SMALL)?];
+    let mut buffers = [Buffer::create(device, SMALL)?, Buffer::register(device, SMALL)?];
+    for frame in 0..4 {
+        // Any of them may come first.
+        textures.reverse();
+        buffers.iter_mut().try_for_each(|buffer| buffer.load(frame))?;
+        let made = calls(SEMAPHORE_CALLS, || {
+            let [from, to] = &mut buffers;
+            let batch = (textures.each_mut().map(Texture::overwrite), from.read(), to.overwrite());
+            let mut mapped = device.map(batch, rig.stream())?;
+            let (texels, last, mut next) = mapped.views();
+            texels.into_iter().try_for_each(|mut view| worker.stamp(&mut view, frame))?;
+            worker.advance_buffer(&last, &mut next)?;
+            Ok(mapped.unmap()?)
+        })?;
+        ensure!(made == [1; 4], "a batch of 4 calls {SEMAPHORE_CALLS:?} {made:?} times");
+        textures.iter().try_for_each(|texture| texture.holds(frame))?;
+        buffers[1].holds(frame + 1)?;
+    }
     Ok(())
 }
 
