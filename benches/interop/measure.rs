@@ -128,9 +128,35 @@ impl<'a> Table<'a> {
     /// Prints each contender's median time a frame, and its speed as a multiple of the baseline's. One that fails drops
     /// out, and is an error once the others have been measured.
     pub fn run(mut self) -> Result<()> {
+        let contenders = std::mem::take(&mut self.contenders);
+        self.run_heats([contenders])
+    }
+
+    /// As `run`, but each contender is made only when the last is gone, for those whose objects would slow the others.
+    pub fn run_apart(self, contenders: impl Iterator<Item = Contender<'a>>) -> Result<()> {
+        self.run_heats(contenders.map(|contender| vec![contender]))
+    }
+
+    fn run_heats(&self, heats: impl IntoIterator<Item = Vec<Contender<'a>>>) -> Result<()> {
         let length = self.frames.map_or(String::new(), |frames| format!(" of {frames}"));
         println!("\n{}: µs a frame, median (least to most) of {ROUNDS} runs{length}", self.title);
-        let mut contenders = std::mem::take(&mut self.contenders);
+        let (mut baseline, mut failed) = (None, Vec::new());
+        for mut contenders in heats {
+            let mut results = self.take_turns(&mut contenders);
+            let baseline =
+                *baseline.get_or_insert_with(|| results[0].as_mut().ok().map(|(_, times)| percentile(times, 0.5)));
+            for (contender, result) in contenders.iter_mut().zip(results) {
+                let line = result.and_then(|(frames, times)| self.line(contender, frames, times, baseline));
+                failed.extend(line.is_err().then(|| contender.name.clone()));
+                let line = line.unwrap_or_else(|error| format!("FAILED: {error:#}"));
+                println!("  {:<52} {}", contender.name, line.trim_end());
+            }
+        }
+        ensure!(failed.is_empty(), "not measured: {}", failed.join("; "));
+        Ok(())
+    }
+
+    fn take_turns(&self, contenders: &mut [Contender<'_>]) -> Vec<Runs> {
         let mut results: Vec<Runs> =
             contenders.iter_mut().map(|it| Ok((it.warm_up(self.frames)?, Vec::new()))).collect();
         for _ in 0..ROUNDS {
@@ -142,19 +168,7 @@ impl<'a> Table<'a> {
                 }
             }
         }
-        let baseline = results[0].as_mut().ok().map(|(_, times)| percentile(times, 0.5));
-        let mut failed = Vec::new();
-        for (contender, result) in contenders.iter_mut().zip(results) {
-            let line = result.and_then(|(frames, times)| self.line(contender, frames, times, baseline));
-            failed.extend(line.is_err().then(|| contender.name.clone()));
-            println!(
-                "  {:<52} {}",
-                contender.name,
-                line.unwrap_or_else(|error| format!("FAILED: {error:#}")).trim_end()
-            );
-        }
-        ensure!(failed.is_empty(), "not measured: {}", failed.join("; "));
-        Ok(())
+        results
     }
 
     fn line(

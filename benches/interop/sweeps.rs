@@ -57,13 +57,11 @@ impl<D: ByHand> Bench<'_, D> {
     pub fn by_count(&self) -> Result<()> {
         COUNTS.into_iter().try_for_each(|count| {
             let work = Work { size: [128, 128], count };
+            let maps = self.routes().into_iter().map(|route| self.mapped(route, work));
             self.table("by textures of 128x128, at depth 2", "textures", count.into(), count.to_string())
                 // Fewer would mostly time the filling and draining of a ring.
                 .frames((400 / count).clamp(4, 80))
-                .with([D::by_hand(self, work)])
-                .with(self.routes().into_iter().map(|route| self.mapped(route, work)))
-                .with(self.fifos(work, 2))
-                .run()
+                .run_apart(std::iter::once(D::by_hand(self, work)).chain(maps).chain(self.fifos(work, 2)))
         })
     }
 
