@@ -109,11 +109,11 @@ impl Backend for OpenClBackend {
         // SAFETY: the handle is of its kind and is destroyed once, after the work that uses it.
         unsafe {
             match kind {
-                Kind::Buffer | Kind::Image | Kind::Registration => Memory::destroy(raw),
+                Kind::Buffer | Kind::Image | Kind::Registration | Kind::Pinned => Memory::destroy(raw),
                 Kind::Queue => call!(self.driver, clReleaseCommandQueue(raw as Id))?,
                 Kind::Event => self.queues.destroy_event(raw)?,
                 Kind::Semaphore => call!(self.gpu.functions, clReleaseSemaphoreKHR(raw as Id))?,
-                Kind::Nothing | Kind::Array | Kind::Pinned | Kind::ExternalMemory | Kind::Surface | Kind::Sampler => {}
+                Kind::Nothing | Kind::Array | Kind::ExternalMemory | Kind::Surface | Kind::Sampler => {}
             }
         }
         Ok(())
@@ -207,6 +207,16 @@ impl Backend for OpenClBackend {
             let level = Memory::of(image.memory.raw).parts[conversion.level as usize];
             self.kernels.launch([self.context(), self.gpu.id()], level, conversion, queue.handle)
         }
+    }
+
+    // OpenCL has no call for this, but NVIDIA's driver page-locks whatever a buffer is made over.
+    unsafe fn pin(&self, pages: NonNull<[u8]>) -> Result<Handle> {
+        if !self.gpu.is_nvidia {
+            return Ok(Handle::NOTHING);
+        }
+        // SAFETY: the caller's contract. No command uses the buffer, so the driver never writes to the pages for it.
+        unsafe { Memory::new(self.driver, self.context(), &Shape::Buffer(pages.len()), Some(pages.cast())) }
+            .map(|memory| memory.into_handle(Kind::Pinned))
     }
 
     fn needs_complete_textures(&self) -> bool {

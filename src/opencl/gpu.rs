@@ -11,6 +11,7 @@ use crate::format::Format;
 use crate::gl::{Current, Uuid};
 use crate::shape::Shape;
 
+const NVIDIA: u32 = 0x10de;
 const DEVICE_UUID: u32 = 0x106A;
 const CONTEXT_PLATFORM: isize = 0x1084;
 const CURRENT_DEVICE_FOR_GL_CONTEXT: u32 = 0x2006;
@@ -25,6 +26,7 @@ pub(super) struct Gpu {
     pub(super) name: String,
     pub(super) uuid: Option<Uuid>,
     pub(super) is_cpu: bool,
+    pub(super) is_nvidia: bool,
     pub(super) functions: Extensions,
     /// PoCL lists images of one half-float channel, but its kernels read nonsense from them and drop every write.
     spoils_single_halves: bool,
@@ -54,6 +56,7 @@ impl Gpu {
             name: device.name().map_err(&failed)?,
             uuid: None,
             is_cpu: kind & CL_DEVICE_TYPE_CPU != 0,
+            is_nvidia: device.vendor_id().map_err(&failed)? == NVIDIA,
             spoils_single_halves: Platform::new(platform)
                 .name()
                 .is_ok_and(|name| name == "Portable Computing Language"),
@@ -90,8 +93,7 @@ impl Gpu {
     /// NVIDIA's driver stops keeping that promise in some states, such as with a thousand staged textures alive:
     /// kernels then overwrite what GL has yet to read. A flush, a barrier or an event from a GL fence does not help.
     pub(super) fn orders_itself_with_gl(&self) -> bool {
-        const NVIDIA: u32 = 0x10de;
-        self.has("cl_khr_gl_event") && self.device.vendor_id().is_ok_and(|vendor| vendor != NVIDIA)
+        self.has("cl_khr_gl_event") && !self.is_nvidia
     }
 
     /// Refuses what the driver would take and then get wrong.
