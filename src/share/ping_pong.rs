@@ -8,16 +8,17 @@ use super::batch::Stream;
 use super::{Buffer, Shared, Texture};
 use crate::device::Device;
 use crate::error::{Result, ensure};
-use crate::raw::{self, Access, Object};
+use crate::gl::Current;
+use crate::raw::{self, Access, Object, Objects};
 use crate::route::{Purpose, Route, Routing};
 use crate::sealed::TOKEN;
 use crate::shape::{ImageDesc, Shape};
 
 /// Textures or buffers in rotation, for work that computes each frame from the last.
 ///
-/// On the `External` route a step waits only for GL's last use of the object that it will write. Each side then runs
-/// `depth` frames for every switch of the GPU between them, and that switch is what a hand-off costs. A program that
-/// waits for each frame before it starts the next (with `glFinish`, or a download) gains nothing from depth.
+/// On the `External` route a step does not wait for GL's use of the latest frames. Each side then runs `depth` frames
+/// for every switch of the GPU between them, and that switch is what a hand-off costs. A program that waits for each
+/// frame before it starts the next (with `glFinish`, or a download) gains nothing from depth.
 ///
 /// GL may use the [`front`](Self::front), and only between steps.
 ///
@@ -47,9 +48,19 @@ pub struct PingPong<O> {
     front: usize,
     /// GL may have written the front since the device had it.
     touched: bool,
+    /// GL gives the slots up this many at a time, which spares both sides a semaphore in most steps.
+    group: usize,
     /// As it was asked for.
     depth: usize,
     device: raw::Device,
+}
+
+struct Group<'a, O>(&'a mut [O]);
+
+impl<O: Shared> Objects for Group<'_, O> {
+    fn visit(&mut self, visitor: &mut dyn FnMut(&mut Object, Access)) {
+        self.0.iter_mut().for_each(|slot| visitor(slot.object_mut(TOKEN), Access::Overwrite));
+    }
 }
 
 impl<O: Shared> PingPong<O> {
@@ -64,7 +75,9 @@ impl<O: Shared> PingPong<O> {
             device.give_early(device.gl.check()?, &mut (&mut object, Access::Overwrite));
             slots.push(O::wrap(object, TOKEN));
         }
-        Ok(Self { slots, front: 0, touched: true, depth, device: device.clone() })
+        // Only equal groups, and at least two of them, leave every slot in flight.
+        let group = (1..=count / 2).rfind(|&group| count.is_multiple_of(group)).unwrap_or(1);
+        Ok(Self { slots, front: 0, touched: true, group, depth, device: device.clone() })
     }
 
     /// The newest frame, for GL to read. Its name changes with every step.
@@ -127,6 +140,14 @@ impl<O: Shared> PingPong<O> {
         (&self.device, [(front.object_mut(TOKEN), read), (next.object_mut(TOKEN), Access::Overwrite)])
     }
 
+    /// Has GL give up the front's group, if the front is the last of it.
+    fn give_group(&mut self, gl: Current<'_>) {
+        let end = self.front + 1;
+        if end.is_multiple_of(self.group) {
+            self.device.give_early(gl, &mut Group(&mut self.slots[end - self.group..end]));
+        }
+    }
+
     pub(crate) fn replace(&mut self, shape: &Shape) -> Result<()> {
         *self = Self::new(&self.device, shape, self.depth)?;
         Ok(())
@@ -176,10 +197,11 @@ impl<'a, O: Shared> Step<'a, O> {
     pub fn finish(mut self) -> Result<()> {
         self.ended = true;
         let ping_pong = &mut *self.ping_pong;
-        let (device, mut pair) = ping_pong.pair();
+        let device = ping_pong.device.clone();
         let gl = device.gl.check()?;
         // GL lets go of the old front before it waits for the new one, or that signal would wait too.
-        device.give_early(gl, &mut pair[0]);
+        ping_pong.give_group(gl);
+        let (_, mut pair) = ping_pong.pair();
         device
             .release(pair.as_mut_slice(), O::Device::queue(self.stream, TOKEN))
             .inspect_err(|_| device.take_back(gl, &mut pair[0]))?;

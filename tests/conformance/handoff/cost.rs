@@ -15,6 +15,7 @@ use super::frame::{Frame, SMALL};
 pub fn add(suite: &mut Suite) {
     once!(suite, objects_are_registered_once_and_a_batch_is_mapped_in_one_call);
     once!(suite, an_external_batch_is_one_signal_and_one_wait_each_way);
+    once!(suite, gl_gives_up_a_ping_pongs_slots_in_equal_groups);
     on_every_route!(suite, a_steady_hand_off_allocates_nothing);
     on_cuda_routes!(
         suite,
@@ -103,6 +104,21 @@ fn an_external_batch_is_one_signal_and_one_wait_each_way() -> Result<()> {
         ensure!(made == [1; 4], "a batch of 4 calls {SEMAPHORE_CALLS:?} {made:?} times");
         textures.iter().try_for_each(|texture| texture.holds(frame))?;
         buffers[1].holds(frame + 1)?;
+    }
+    Ok(())
+}
+
+fn gl_gives_up_a_ping_pongs_slots_in_equal_groups() -> Result<()> {
+    test_driver()?;
+    let rig = Rig::<Cuda>::open(Route::External)?;
+    for (depth, groups) in [(2, 2), (3, 3), (4, 2), (9, 3), (16, 2)] {
+        let mut frames = Texture::ping_pong(&rig.device, SMALL, depth as usize)?;
+        frames.front_mut().load(0)?;
+        let mut laps = |count| (0..count * depth).try_for_each(|_| Texture::step(&mut frames, &rig.worker, 0));
+        laps(2)?;
+        let made = calls(SEMAPHORE_CALLS, || laps(1))?;
+        ensure!(made == [groups, groups, depth, depth], "{depth} steps call {SEMAPHORE_CALLS:?} {made:?} times");
+        frames.front().holds(3 * depth as u32)?;
     }
     Ok(())
 }

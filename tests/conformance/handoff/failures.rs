@@ -104,7 +104,7 @@ impl Life<'_> {
         // SAFETY: the buffer keeps its storage.
         let mut buffer = self.retry(|| unsafe { device.register_buffer::<u32>(self.apps_buffer) })?;
         let mut texture = self.retry(|| Texture::create(device, SMALL))?;
-        let mut frames = self.retry(|| Texture::ping_pong(device, SMALL, 2))?;
+        let mut frames = self.retry(|| Texture::ping_pong(device, SMALL, 4))?;
         let routes = [buffer.route(), texture.route(), frames.route()];
         let expected = match self.routing {
             Routing::Only(route) => [route; 3],
@@ -124,10 +124,11 @@ impl Life<'_> {
             self.retry(|| Texture::step(&mut frames, texture_worker, 0))?;
         }
         self.retry(|| frames.step(&worker.stream).map(drop))?;
-        self.retry(|| Texture::step(&mut frames, worker, 0))?;
+        // Enough to write the slots again that GL gave up together.
+        (0..3).try_for_each(|_| self.retry(|| Texture::step(&mut frames, worker, 0)))?;
         self.retry(|| texture.holds(2))?;
         self.retry(|| buffer.holds(2))?;
-        self.retry(|| frames.front().holds(3))
+        self.retry(|| frames.front().holds(5))
     }
 }
 

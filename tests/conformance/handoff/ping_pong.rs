@@ -26,7 +26,7 @@ pub fn add(suite: &mut Suite) {
 
 fn the_first_frame_is_carried_through_every_step_at_any_depth<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
     let mut witness = Witness::new(&rig.context.gl)?;
-    for depth in [2, 3, 16] {
+    for depth in [2, 3, 9, 16] {
         let mut frames = F::ping_pong(&rig.device, LARGE, depth)?;
         let mut names = HashSet::new();
         frames.front_mut().load(100)?;
@@ -65,7 +65,7 @@ fn the_stream_may_change_between_steps<D: TestDevice, F: Frame<D>>(rig: &Rig<D>)
 
 fn the_front_may_be_replaced_midway<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
     let mut witness = Witness::new(&rig.context.gl)?;
-    for depth in [2, 3] {
+    for depth in [2, 3, 4, 6] {
         let mut frames = F::ping_pong(&rig.device, SMALL, depth)?;
         for (round, steps) in (1..).zip([3, 1, 1, 2, 5, 1, 4, 2]) {
             let start = round * 1000;
@@ -96,10 +96,10 @@ fn a_front_of_another_size_is_refused<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) 
 }
 
 fn a_dropped_step_keeps_the_front<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> Result<()> {
-    for depth in [2, 3] {
+    for depth in [2, 3, 4, 6] {
         let mut frames = F::ping_pong(&rig.device, SMALL, depth)?;
         frames.front_mut().load(0)?;
-        for frame in 0..7 {
+        for frame in 0..14 {
             let front = frames.front().in_gl().name;
             for _ in 0..(frame + 1) % 3 {
                 let mut step = frames.step(rig.stream())?;
@@ -110,7 +110,7 @@ fn a_dropped_step_keeps_the_front<D: TestDevice, F: Frame<D>>(rig: &Rig<D>) -> R
             frames.front().holds(frame)?;
             F::step(&mut frames, &rig.worker, 0)?;
         }
-        frames.front().holds(7)?;
+        frames.front().holds(14)?;
     }
     Ok(())
 }
