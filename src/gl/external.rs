@@ -98,9 +98,13 @@ impl UploadCache {
         Ok(Self(framebuffers))
     }
 
-    pub(crate) fn forget(&self, gl: Current<'_>) {
-        for framebuffer in &self.0 {
-            drop(Binding::new(gl, sys::DRAW_FRAMEBUFFER, framebuffer.name()));
+    /// `binding` puts the app's framebuffer back, once for a whole batch.
+    pub(crate) fn forget<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
+        for name in self.0.iter().map(Framebuffer::name) {
+            match binding {
+                Some(binding) => binding.change(name),
+                None => *binding = Some(Binding::new(gl, sys::DRAW_FRAMEBUFFER, name)),
+            }
         }
     }
 }

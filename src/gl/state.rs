@@ -8,19 +8,25 @@ pub(super) const TEXTURE_EXTERNAL: u32 = 0x8D65;
 const TEXTURE_BINDING_EXTERNAL: u32 = 0x8D67;
 
 /// Binds an object, and binds the app's again when dropped.
-pub(super) struct Binding<'a> {
+pub(crate) struct Binding<'a> {
     gl: Current<'a>,
     target: u32,
-    previous: Option<u32>,
+    previous: u32,
+    current: u32,
 }
 
 impl<'a> Binding<'a> {
     pub(super) fn new(gl: Current<'a>, target: u32, name: u32) -> Self {
         let previous = Self::bound(gl, target);
-        if previous != name {
-            bind(gl, target, name);
+        let mut this = Self { gl, target, previous, current: previous };
+        this.change(name);
+        this
+    }
+
+    pub(super) fn change(&mut self, name: u32) {
+        if std::mem::replace(&mut self.current, name) != name {
+            bind(self.gl, self.target, name);
         }
-        Self { gl, target, previous: (previous != name).then_some(previous) }
     }
 
     pub(super) fn bound(gl: Current<'_>, target: u32) -> u32 {
@@ -59,9 +65,7 @@ fn bind(gl: Current<'_>, target: u32, name: u32) {
 
 impl Drop for Binding<'_> {
     fn drop(&mut self) {
-        if let Some(previous) = self.previous {
-            bind(self.gl, self.target, previous);
-        }
+        self.change(self.previous);
     }
 }
 

@@ -46,7 +46,7 @@ impl Bridge for SharedImage {
     }
 
     fn show(&mut self, gl: Current<'_>) -> Result<()> {
-        self.uploads.forget(gl);
+        self.uploads.forget(gl, &mut None);
         Ok(())
     }
 }

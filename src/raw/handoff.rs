@@ -9,7 +9,7 @@ use super::{Device, Object};
 use crate::backend::Queue;
 use crate::error::{Result, ensure, report};
 use crate::gl::{Current, GlObject};
-use crate::route::external::{Convoy, Pairs};
+use crate::route::external::Pairs;
 
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +136,6 @@ impl Device {
             }
             object.mapped = Some(access);
             match &mut object.connection.link {
-                Link::External(pair) => pair.device_takes(queue),
                 Link::Staged(staging) if access.needs_gl_contents() => {
                     staging.finish_download(gl, &object.connection.resident, queue)
                 }
@@ -148,6 +147,7 @@ impl Device {
                 _ => Ok(()),
             }
         })?;
+        self.convoy.borrow_mut().device_takes(&self.api, pairs(batch, |_, _| true), queue)?;
 
         if registrations.is_empty() {
             return Ok(());
@@ -185,7 +185,8 @@ impl Device {
         let mut result = FirstFailure(Ok(()));
         let mut accessors = 0;
         registrations.clear();
-        let signalled = result.note(Convoy::device_gives(pairs(batch, |object, _| object.mapped.is_some()), queue));
+        let mapped = pairs(batch, |object, _| object.mapped.is_some());
+        let signalled = result.note(self.convoy.borrow_mut().device_gives(&self.api, mapped, queue));
         batch.visit(&mut |object, _| {
             let (Some(access), connection) = (object.mapped, &mut object.connection) else { return };
             let given = match &mut connection.link {

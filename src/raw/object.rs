@@ -258,9 +258,9 @@ impl Object {
             self.mapped = None;
             // If GL's context was not current, the device still has it. OpenCL hangs on freeing what it still owns.
             if let Link::External(pair) = &mut self.connection.link {
-                let queue = self.device.queue;
-                let given = Convoy::device_gives(|visit: &mut dyn FnMut(&mut _)| visit(pair), queue);
-                report("ending the device's use", given.and(self.device.api.finish(Some(queue))));
+                let (api, queue) = (&self.device.api, self.device.queue);
+                let given = Convoy::default().device_gives(api, |visit: &mut dyn FnMut(&mut _)| visit(pair), queue);
+                report("ending the device's use", given.and(api.finish(Some(queue))));
             }
             #[cfg(import)]
             if let Link::Bridge(bridge) = &self.connection.link {

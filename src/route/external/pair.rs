@@ -1,7 +1,7 @@
 //! Slots whose halves are both on GL's thread, as those of mapped objects are, and their passing in batches.
 
 use super::{DeviceHalf, GlHalf};
-use crate::backend::Queue;
+use crate::backend::{Api, Handle, Queue};
 use crate::error::{Result, report};
 use crate::gl::{Current, Handover, UploadCache};
 
@@ -29,16 +29,6 @@ impl Pair {
     pub(crate) fn new(gl: GlHalf, device: DeviceHalf, uploads: UploadCache) -> Self {
         Self { device, gl, holder: Holder::Gl, owned: false, uploads, written: false }
     }
-
-    /// Pairs must be taken in the order in which they were given. If GL has not given this one up, the device may only
-    /// read it, beside GL.
-    pub(crate) fn device_takes(&mut self, queue: Queue) -> Result<()> {
-        if self.holder == Holder::Nobody {
-            self.device.take(queue)?;
-            self.holder = Holder::Device;
-        }
-        self.device.own(true, queue).map(|()| self.owned = true)
-    }
 }
 
 /// Visits the same pairs in the same order on every call.
@@ -49,8 +39,9 @@ impl<F: FnMut(&mut dyn FnMut(&mut Pair))> Pairs for F {}
 /// Passes many pairs with the baton of the first, since each signal and each wait holds up the GPU.
 #[derive(Default)]
 pub(crate) struct Convoy {
-    /// What the next signal or wait covers. It is kept for its memory.
+    /// What GL's next call covers, and the device's. These are kept for their capacity.
     objects: Handover,
+    memories: Vec<Handle>,
 }
 
 impl Convoy {
@@ -77,24 +68,43 @@ impl Convoy {
         }
     }
 
-    /// After a failure GL has them, but perhaps not what the device wrote.
-    pub(crate) fn device_gives(mut pairs: impl Pairs, queue: Queue) -> Result<()> {
+    /// Pairs must be taken in the order in which they were given. One that GL has not given up, the device may only
+    /// read, beside GL.
+    pub(crate) fn device_takes(&mut self, api: &Api, mut pairs: impl Pairs, queue: Queue) -> Result<()> {
         let mut result = Ok(());
+        self.memories.clear();
+        pairs(&mut |pair| {
+            if result.is_ok() && pair.holder == Holder::Nobody {
+                result = pair.device.take(queue).map(|_| pair.holder = Holder::Device);
+            }
+            self.memories.extend(&pair.device.memories);
+        });
+        result.and_then(|()| self.own(api, true, queue)).map(|()| pairs(&mut |pair| pair.owned = true))
+    }
+
+    fn own(&self, api: &Api, own: bool, queue: Queue) -> Result<()> {
+        if self.memories.is_empty() { Ok(()) } else { api.own_imported(&self.memories, own, queue) }
+    }
+
+    /// After a failure GL has them, but perhaps not what the device wrote.
+    pub(crate) fn device_gives(&mut self, api: &Api, mut pairs: impl Pairs, queue: Queue) -> Result<()> {
+        self.memories.clear();
         pairs(&mut |pair| {
             if std::mem::take(&mut pair.owned) {
-                result = pair.device.own(false, queue).and(std::mem::replace(&mut result, Ok(())));
+                self.memories.extend(&pair.device.memories);
             }
         });
+        let mut result = self.own(api, false, queue);
         let mut first = true;
         pairs(&mut |pair| {
             if pair.holder != Holder::Device {
                 return;
             }
             if std::mem::take(&mut first) {
-                result = std::mem::replace(&mut result, Ok(())).and_then(|()| pair.device.give(queue));
+                result = result.clone().and_then(|()| pair.device.give(queue));
                 if result.is_err() {
                     // GL must not wait for a signal that was never submitted, so the host waits in its place.
-                    report("waiting in place of a failed signal", pair.device.api.finish(Some(queue)));
+                    report("waiting in place of a failed signal", api.finish(Some(queue)));
                 }
             }
             pair.holder = if result.is_ok() { Holder::Nobody } else { Holder::Gl };
@@ -109,6 +119,7 @@ impl Convoy {
                 self.objects.add(&pair.gl.objects);
             }
         });
+        let mut framebuffer = None;
         // After a failure there can be several batons: the device's, then those that it never took.
         pairs(&mut |pair| {
             if pair.holder != Holder::Nobody {
@@ -120,7 +131,7 @@ impl Convoy {
                 self.objects.clear();
             }
             if std::mem::take(&mut pair.written) {
-                pair.uploads.forget(gl);
+                pair.uploads.forget(gl, &mut framebuffer);
             }
             pair.holder = Holder::Gl;
         });
