@@ -5,6 +5,7 @@
 
 mod batch;
 mod blocking;
+mod buffers;
 mod copies;
 mod frames;
 mod host;
@@ -74,6 +75,7 @@ type Group<D> = (&'static str, Route, fn(&Bench<'_, D>) -> Result<()>);
 
 const CUDA: &[Group<Cuda>] = &[
     ("map", Route::Registered, frames::map),
+    ("map-buffer", Route::Registered, buffers::run),
     ("ping-pong", Route::External, frames::ping_pong),
     ("staged", Route::Staged, staged::run),
     ("batch", Route::Registered, batch::run),

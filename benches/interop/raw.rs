@@ -50,7 +50,29 @@ impl Drop for GlTexture {
     }
 }
 
-/// A texture's registration with CUDA.
+pub struct GlBuffer(pub u32);
+
+impl GlBuffer {
+    pub fn new(bytes: usize) -> Self {
+        let mut name = 0;
+        // SAFETY: the context is current, the first call writes one name, and no memory is passed.
+        unsafe {
+            gl::GenBuffers(1, &mut name);
+            gl::BindBuffer(gl::ARRAY_BUFFER, name);
+            gl::BufferData(gl::ARRAY_BUFFER, bytes as isize, std::ptr::null(), gl::DYNAMIC_COPY);
+        }
+        Self(name)
+    }
+}
+
+impl Drop for GlBuffer {
+    fn drop(&mut self) {
+        // SAFETY: the context is current, and the call reads one name.
+        unsafe { gl::DeleteBuffers(1, &self.0) };
+    }
+}
+
+/// An object's registration with CUDA.
 #[repr(transparent)]
 pub struct Resource(CUgraphicsResource);
 
@@ -67,6 +89,23 @@ impl Resource {
         };
         ensure!(code == 0, "cuGraphicsGLRegisterImage gave {code}");
         Ok(Self(resource))
+    }
+
+    pub fn register_buffer(buffer: &GlBuffer) -> Result<Self> {
+        type Register = unsafe extern "C" fn(*mut CUgraphicsResource, u32, u32) -> i32;
+        let mut resource = std::ptr::null_mut();
+        // SAFETY: as in `register`.
+        let code = unsafe { sys::culib().get::<Register>("cuGraphicsGLRegisterBuffer")?(&mut resource, buffer.0, 0) };
+        ensure!(code == 0, "cuGraphicsGLRegisterBuffer gave {code}");
+        Ok(Self(resource))
+    }
+
+    /// A mapped buffer's address.
+    pub fn pointer(&self) -> Result<sys::CUdeviceptr> {
+        let (mut pointer, mut bytes) = (0, 0);
+        // SAFETY: the resource is registered, and the call writes an address and a size.
+        unsafe { sys::cuGraphicsResourceGetMappedPointer_v2(&mut pointer, &mut bytes, self.0) }.result()?;
+        Ok(pointer)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Frames in which every RGBA8 texel says where and when it was written, and GL's ways to write and check them.
 
 use std::ffi::CString;
+use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 use glshare::Gl;
@@ -23,6 +24,9 @@ pub struct GlStamps {
     write: u32,
     delay: u32,
     counter: u32,
+    /// Few callers need it, so it is compiled on its first use.
+    check_buffer: OnceLock<u32>,
+    version: &'static str,
 }
 
 const CHECK: &str = "
@@ -30,6 +34,13 @@ const CHECK: &str = "
     void main() {
         ivec2 at = ivec2(gl_GlobalInvocationID.xy);
         if (all(lessThan(at, size)) && packUnorm4x8(texelFetch(picture, at, 0)) != stamp(at)) atomicAdd(wrong, 1u);
+        if (at == ivec2(0)) atomicAdd(checked, 1u);
+    }";
+const CHECK_BUFFER: &str = "
+    layout(std430, binding = 1) readonly buffer Frame { uint words[]; };
+    void main() {
+        ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+        if (all(lessThan(at, size)) && words[at.y * size.x + at.x] != stamp(at)) atomicAdd(wrong, 1u);
         if (at == ivec2(0)) atomicAdd(checked, 1u);
     }";
 const WRITE: &str = "
@@ -48,18 +59,9 @@ const DELAY: &str = "
 impl GlStamps {
     pub fn new(context: &Gl) -> Result<Self> {
         let version = if context.version().starts_with("OpenGL ES") { "310 es\nprecision highp float;" } else { "430" };
-        let program = |body| {
-            compile(&format!(
-                "#version {version}
-                layout(local_size_x = 32, local_size_y = 8) in;
-                layout(location = 0) uniform ivec2 size;
-                layout(location = 1) uniform uint frame;
-                layout(std430, binding = 0) buffer Counts {{ uint wrong; uint checked; uint sink; }};
-                uint stamp(ivec2 at) {{ return uint(at.x) * {PER_COLUMN}u + uint(at.y) * {PER_ROW}u + frame * {PER_FRAME}u; }}
-                {body}"
-            ))
-        };
-        let mut this = Self { check: program(CHECK)?, write: program(WRITE)?, delay: program(DELAY)?, counter: 0 };
+        let [check, write, delay] = [CHECK, WRITE, DELAY].map(|body| compile(version, body));
+        let mut this =
+            Self { check: check?, write: write?, delay: delay?, counter: 0, check_buffer: OnceLock::new(), version };
         // SAFETY: the context is current, and the call writes one name.
         unsafe { gl::GenBuffers(1, &mut this.counter) };
         this.reset();
@@ -90,6 +92,18 @@ impl GlStamps {
         // SAFETY: the context is current.
         unsafe { gl::BindTexture(gl::TEXTURE_2D, texture) };
         self.dispatch(self.check, width, height, frame);
+    }
+
+    /// Queues a check of every word of a buffer that holds a frame, row by row.
+    pub fn check_buffer(&self, buffer: u32, [width, height]: [u32; 2], frame: u32) -> Result<()> {
+        let program = match self.check_buffer.get() {
+            Some(program) => program,
+            None => compile(self.version, CHECK_BUFFER).map(|program| self.check_buffer.get_or_init(|| program))?,
+        };
+        // SAFETY: the context is current.
+        unsafe { gl::BindBufferBase(gl::SHADER_STORAGE_BUFFER, 1, buffer) };
+        self.dispatch(*program, width, height, frame);
+        Ok(())
     }
 
     /// Queues the stamping of a 2D RGBA8 texture.
@@ -125,8 +139,16 @@ impl GlStamps {
     }
 }
 
-fn compile(source: &str) -> Result<u32> {
-    let source = CString::new(source)?;
+fn compile(version: &str, body: &str) -> Result<u32> {
+    let source = CString::new(format!(
+        "#version {version}
+        layout(local_size_x = 32, local_size_y = 8) in;
+        layout(location = 0) uniform ivec2 size;
+        layout(location = 1) uniform uint frame;
+        layout(std430, binding = 0) buffer Counts {{ uint wrong; uint checked; uint sink; }};
+        uint stamp(ivec2 at) {{ return uint(at.x) * {PER_COLUMN}u + uint(at.y) * {PER_ROW}u + frame * {PER_FRAME}u; }}
+        {body}"
+    ))?;
     let (mut linked, mut log, mut len) = (0, [0u8; 2048], 0);
     // SAFETY: the context is current, the source is a C string, and the log has the given length.
     let program = unsafe {
