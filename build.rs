@@ -27,7 +27,7 @@ const ALWAYS: &str =
 
 /// Called only where `Caps` allows.
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetTexImage GetTexLevelParameteriv
-    GetTextureParameteriv MemoryBarrier PixelTransferf TexStorage2D TexStorage3D
+    GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf TexStorage2D TexStorage3D
     BufferStorageMemEXT CreateMemoryObjectsEXT DeleteMemoryObjectsEXT DeleteSemaphoresEXT GenSemaphoresEXT
     GetUnsignedBytei_vEXT GetUnsignedBytevEXT ImportMemoryFdEXT ImportSemaphoreFdEXT MemoryObjectParameterivEXT
     SemaphoreParameterui64vEXT SignalSemaphoreEXT TexStorageMem2DEXT TexStorageMem3DEXT WaitSemaphoreEXT";

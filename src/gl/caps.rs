@@ -25,8 +25,8 @@ pub(crate) struct Caps {
     pub(super) compatibility: bool,
     /// `glGetTexLevelParameteriv`, which GLES 3.0 lacks.
     pub(crate) level_queries: bool,
-    /// `GL_TEXTURE_TARGET`.
-    pub(super) target_query: bool,
+    /// A texture can be asked about by its name, its target too.
+    pub(super) named_queries: bool,
     pub(super) texture_storage: bool,
     pub(super) buffer_storage: bool,
     pub(super) clear_texture: bool,
@@ -145,10 +145,10 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(sys::Gl, Caps)> {
         es,
         compatibility,
         level_queries: (!es || embedded((3, 1))) && gl.GetTexLevelParameteriv.is_loaded(),
-        // Mesa 22 takes that query in the core profile only.
-        target_query: desktop((4, 5), "GL_ARB_direct_state_access")
+        // Mesa 22 takes `GL_TEXTURE_TARGET` in the core profile only.
+        named_queries: desktop((4, 5), "GL_ARB_direct_state_access")
             && !(compatibility && version.contains("Mesa"))
-            && gl.GetTextureParameteriv.is_loaded(),
+            && all_loaded(&[&gl.GetTextureParameteriv, &gl.GetTextureLevelParameteriv]),
         texture_storage: (es || desktop((4, 2), "GL_ARB_texture_storage"))
             && all_loaded(&[&gl.TexStorage2D, &gl.TexStorage3D]),
         buffer_storage: (desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"))

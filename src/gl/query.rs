@@ -11,14 +11,16 @@ use crate::shape::{ImageDesc, Target};
 
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
-/// An image of the right target, bound for queries.
-struct Bound<'a> {
+/// An image of the right target, ready for queries.
+struct Subject<'a> {
     gl: Current<'a>,
     target: Target,
-    _binding: Binding<'a>,
+    name: u32,
+    /// Every map asks, and binding would be the dearest part of that. Without this, it is asked by its name.
+    binding: Option<Binding<'a>>,
 }
 
-impl<'a> Bound<'a> {
+impl<'a> Subject<'a> {
     fn new(gl: Current<'a>, name: u32, target: Target) -> Result<Self> {
         let noun = target.noun();
         let is_renderbuffer = target == Target::Renderbuffer;
@@ -27,7 +29,7 @@ impl<'a> Bound<'a> {
         let exists = unsafe { if is_renderbuffer { gl.IsRenderbuffer(name) } else { gl.IsTexture(name) } };
         ensure!(exists == sys::TRUE, InvalidObject, "{name} is not a {noun}: create one, bind it and give it storage");
         let wrong_target = || error!(InvalidObject, "texture {name} is not a {target:?}: name the target that it has");
-        if !is_renderbuffer && gl.caps().target_query {
+        if !is_renderbuffer && gl.caps().named_queries {
             let mut found = 0;
             // SAFETY: the name is a texture, and the query writes one value.
             unsafe { gl.GetTextureParameteriv(name, sys::TEXTURE_TARGET, &mut found) };
@@ -35,20 +37,25 @@ impl<'a> Bound<'a> {
                 let error = wrong_target();
                 return Err(error.reworded(format!("{error}, which is {}", target_name(found as u32))));
             }
+            // By its name, a cube map tells of one face only.
+            if target != Target::CubeMap {
+                return Ok(Self { gl, target, name, binding: None });
+            }
         }
-        let _binding = Binding::new(gl, target.gl_enum(), name);
+        let binding = Some(Binding::new(gl, target.gl_enum(), name));
         if Binding::bound(gl, target.gl_enum()) != name {
             return Err(wrong_target());
         }
-        Ok(Self { gl, target, _binding })
+        Ok(Self { gl, target, name, binding })
     }
 
     fn parameter(&self, parameter: u32) -> i32 {
         let mut value = 0;
-        // SAFETY: callers name single-valued parameters of the bound object.
+        // SAFETY: callers name single-valued parameters of the object.
         unsafe {
             match self.target {
                 Target::Renderbuffer => self.gl.GetRenderbufferParameteriv(sys::RENDERBUFFER, parameter, &mut value),
+                _ if self.binding.is_none() => self.gl.GetTextureParameteriv(self.name, parameter, &mut value),
                 target => self.gl.GetTexParameteriv(target.gl_enum(), parameter, &mut value),
             }
         }
@@ -58,7 +65,12 @@ impl<'a> Bound<'a> {
     fn level_parameter(&self, face: u32, level: u32, parameter: u32) -> i32 {
         let mut value = 0;
         // SAFETY: callers have checked `Caps::level_queries`, and every level parameter is a single value.
-        unsafe { self.gl.GetTexLevelParameteriv(face, level as i32, parameter, &mut value) };
+        unsafe {
+            match self.binding {
+                Some(_) => self.gl.GetTexLevelParameteriv(face, level as i32, parameter, &mut value),
+                None => self.gl.GetTextureLevelParameteriv(self.name, level as i32, parameter, &mut value),
+            }
+        }
         value
     }
 
@@ -112,8 +124,8 @@ impl<'a> Bound<'a> {
         (0..desc.levels).all(fits) && !has_grown && self.is_multisample() == *multisample
     }
 
-    fn describe(&self, name: u32) -> Result<GlImage> {
-        let (target, noun) = (self.target, self.target.noun());
+    fn describe(&self) -> Result<GlImage> {
+        let (name, target, noun) = (self.name, self.target, self.target.noun());
         let face = *target.faces().start();
         let (size, internal) = self.storage(face, 0);
         let calls = match target {
@@ -208,12 +220,12 @@ impl Current<'_> {
         expected: Option<&ImageDesc>,
         complete: bool,
     ) -> Result<GlImage> {
-        let bound = Bound::new(self, name, target)?;
+        let subject = Subject::new(self, name, target)?;
         let image = match expected {
-            _ if bound.can_be_asked() => bound.describe(name)?,
+            _ if subject.can_be_asked() => subject.describe()?,
             Some(&desc) => {
                 desc.validate()?;
-                let (native, immutable) = (Native::of(desc.format), bound.is_immutable());
+                let (native, immutable) = (Native::of(desc.format), subject.is_immutable());
                 GlImage { name, desc, native, multisample: false, immutable }
             }
             None => {
@@ -226,7 +238,7 @@ impl Current<'_> {
         if let Some(expected) = expected {
             ensure!(*expected == image.desc, InvalidObject, "{image} is a {}, not a {expected}", image.desc);
         }
-        if let Some(reason) = bound.incompleteness(&image) {
+        if let Some(reason) = subject.incompleteness(&image) {
             ensure!(!complete, InvalidObject, "{image} is incomplete, and this device takes no such texture: {reason}");
             log::warn!("{image} is incomplete, so GL samples it as black: {reason}");
         }
@@ -278,9 +290,9 @@ impl Current<'_> {
                 ensure!(now == *total, ObjectChanged, "{object} had {total} bytes and now has {now}: {CHANGED}");
             }
             GlObject::Image(image @ GlImage { name, desc, .. }) => {
-                let bound = Bound::new(self, *name, desc.target).map_err(deleted)?;
+                let subject = Subject::new(self, *name, desc.target).map_err(deleted)?;
                 ensure!(
-                    !bound.can_be_asked() || bound.still_is(image),
+                    !subject.can_be_asked() || subject.still_is(image),
                     ObjectChanged,
                     "{object} was a {desc} and has been given other storage: {CHANGED}"
                 );
