@@ -32,7 +32,6 @@ PROGRAMS := $(TARGET)/test-programs
 CONFORMANCE := "$(PROGRAMS)/conformance" --quiet --skip peers::processes --skip peers::impostor
 IMPORT := "$(PROGRAMS)/import" --quiet
 WITHOUT_OPENCL := --skip opencl
-AFTER_GL33 := buffer_storage texture_storage direct_state_access copy_image clear_texture
 MATURIN := "$(VENV)/bin/maturin" build --interpreter "$(VENV)/bin/python"
 PYTEST := "$(VENV)/bin/pytest" --quiet bindings/python/tests
 RUFF_OPTIONS := --no-cache --config scripts/ruff.toml
@@ -111,8 +110,8 @@ test-compat test-gles:
 	$(ON_DRIVER) GLSHARE_TEST_GL=$(@:test-%=%) $(CONFORMANCE) $(WITHOUT_OPENCL)
 
 test-gl33:
-	$(ON_DRIVER) GLSHARE_TEST_GL=egl MESA_GL_VERSION_OVERRIDE=3.3 \
-		MESA_EXTENSION_OVERRIDE="$(addprefix -GL_ARB_,$(AFTER_GL33))" $(CONFORMANCE) $(WITHOUT_OPENCL)
+	$(ON_DRIVER) GLSHARE_TEST_GL=egl MESA_GL_VERSION_OVERRIDE=3.3 GLSHARE_TEST_DRIVER=few-extensions $(CONFORMANCE) \
+		$(WITHOUT_OPENCL)
 
 # Mesa's GLES 3.0 does not tell its GPU's UUID, so it has no external route.
 test-gles30:

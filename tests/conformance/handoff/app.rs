@@ -1,5 +1,6 @@
 //! What an app does without glshare's help: its own GL objects, GL contexts and CUDA contexts.
 
+use std::ffi::CStr;
 use std::ptr::null;
 use std::sync::{Arc, LazyLock};
 
@@ -21,6 +22,11 @@ pub fn integer(parameter: u32) -> i32 {
     value
 }
 
+fn is_embedded() -> bool {
+    // SAFETY: a context is current, so it has a version, which is a C string.
+    unsafe { CStr::from_ptr(gl::GetString(gl::VERSION).cast()) }.to_bytes().starts_with(b"OpenGL ES")
+}
+
 pub fn no_error() -> Result<()> {
     // SAFETY: a context is current.
     let code = unsafe { gl::GetError() };
@@ -33,12 +39,18 @@ pub fn finish() {
     unsafe { gl::Finish() }
 }
 
-pub fn texture([width, height]: Size) -> u32 {
-    let name = generate(gl::GenTextures);
+/// Immutable where the version promises that, since only then can a GLES shader write it.
+pub fn texture(size: Size) -> u32 {
+    let (name, [width, height]) = (generate(gl::GenTextures), size.map(|side| side as i32));
+    let immutable = (integer(gl::MAJOR_VERSION), integer(gl::MINOR_VERSION)) >= (4, 2) || is_embedded();
     // SAFETY: a context is current, and no memory is passed.
     unsafe {
         gl::BindTexture(gl::TEXTURE_2D, name);
-        gl::TexStorage2D(gl::TEXTURE_2D, 1, gl::RGBA8, width as i32, height as i32);
+        if immutable {
+            gl::TexStorage2D(gl::TEXTURE_2D, 1, gl::RGBA8, width, height);
+        } else {
+            gl::TexImage2D(gl::TEXTURE_2D, 0, gl::RGBA8 as i32, width, height, 0, gl::RGBA, gl::UNSIGNED_BYTE, null());
+        }
         gl::TexParameteri(gl::TEXTURE_2D, gl::TEXTURE_MIN_FILTER, gl::NEAREST as i32);
     }
     name

@@ -1,10 +1,14 @@
-//! The app's GL state neither alters a result nor is altered by a call.
+//! The app's GL state neither alters a result nor is altered by a call, and a call asks of GL only what it has.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use glshare::{Format, Gl, ImageDesc, Target};
-use glshare_testkit::on_every_route;
+use glshare::{Format, Gl, Host, ImageDesc, Route, Target};
 use glshare_testkit::rig::Rig;
-use glshare_testkit::suite::Suite;
+use glshare_testkit::suite::{Suite, test_driver};
+use glshare_testkit::{on_every_route, once};
 
 use super::read_only::{DEPTHS, read_frames};
 use super::support::{
@@ -18,6 +22,7 @@ pub fn add(suite: &mut Suite) {
         awkward_state_changes_no_result_and_is_left_as_found,
         the_apps_pending_error_outlives_every_call
     );
+    once!(suite, images_are_read_back_only_into_buffers, no_function_is_called_that_the_context_lacks);
 }
 
 /// Takes every path through GL that the library has, under the lab's watch.
@@ -197,7 +202,7 @@ impl AwkwardState {
         if features.compatibility {
             // SAFETY: the compatibility profile has this function, with this signature.
             let transfer = Setter::Transfer(unsafe {
-                std::mem::transmute::<*const std::ffi::c_void, unsafe extern "system" fn(u32, f32)>(
+                std::mem::transmute::<*const c_void, unsafe extern "system" fn(u32, f32)>(
                     context.proc_address("glPixelTransferf"),
                 )
             });
@@ -282,4 +287,50 @@ fn the_apps_pending_error_outlives_every_call<D: Probe>(rig: &Rig<D>) -> Result<
         }
     }
     cells.finish()
+}
+
+/// GL checks a buffer's bounds, but would overrun client memory if an image were larger than the library thinks.
+fn images_are_read_back_only_into_buffers() -> Result<()> {
+    let driver = test_driver()?;
+    let (rig, mut cells) = (Rig::<Host>::open(Route::Staged)?, Cells::default());
+    let into_buffers = Rc::new(Cell::new(0));
+    let total = into_buffers.clone();
+    let lab = Lab::new(&rig)?.watched_by(move |call| {
+        let counts = || [c"readback-to-client", c"readback-to-buffer"].map(|kind| driver.calls(Some(kind)));
+        let before = counts();
+        call();
+        let after = counts();
+        total.set(total.get() + after[1] - before[1]);
+        ensure!(after[0] == before[0], "it read an image into client memory");
+        Ok(())
+    });
+    use_everything(&lab, &mut cells, "");
+    cells.finish()?;
+    ensure!(into_buffers.get() > 0, "readbacks are not being counted");
+    Ok(())
+}
+
+/// The test driver holds every case to this. `make test` repeats the suite on GL 3.3 and GLES 3.0.
+fn no_function_is_called_that_the_context_lacks() -> Result<()> {
+    let driver = test_driver()?;
+    let (rig, mut cells) = (Rig::<Host>::open(Route::Staged)?, Cells::default());
+    let lab = Lab::new(&rig)?.watched_by(move |call| {
+        call();
+        let violations = driver.take_violations();
+        ensure!(violations.is_empty(), "{violations}");
+        Ok(())
+    });
+    use_everything(&lab, &mut cells, "");
+    cells.finish()?;
+
+    // Each kind of GL lacks the other's name for this function.
+    let lacking = if lab.features.es { "glBufferStorage" } else { "glBufferStorageEXT" };
+    type BufferStorage = unsafe extern "system" fn(u32, isize, *const c_void, u32);
+    // SAFETY: this is the signature of the test driver's function, which passes on no call that it refuses.
+    unsafe {
+        let storage = std::mem::transmute::<*const c_void, BufferStorage>(rig.context.gl.proc_address(lacking));
+        storage(gl::ARRAY_BUFFER, 4, std::ptr::null(), 0);
+    }
+    ensure!(driver.take_violations().starts_with(lacking), "a call of {lacking} went unnoticed");
+    Ok(())
 }

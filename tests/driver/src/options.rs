@@ -15,6 +15,7 @@ pub fn device_name(device: usize) -> String {
 pub struct Options {
     pub binary_semaphores: bool,
     pub drop_waits: bool,
+    pub few_extensions: bool,
     pub foreign_gl: bool,
     pub no_devices: bool,
     pub no_pinning: bool,
@@ -29,6 +30,7 @@ pub static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
             "" => {}
             "binary-semaphores" => options.binary_semaphores = true,
             "drop-waits" => options.drop_waits = true,
+            "few-extensions" => options.few_extensions = true,
             "foreign-gl" => options.foreign_gl = true,
             "no-devices" => options.no_devices = true,
             "no-pinning" => options.no_pinning = true,

@@ -6,7 +6,7 @@ use gl::types::{GLenum, GLsync};
 
 use super::context::load_real_functions;
 use super::scope::{integer, raise};
-use super::{interpose, memory, semaphore};
+use super::{gated, interpose, memory, semaphore};
 use crate::abi::{In, Out, address_by_name};
 use crate::driver::{Driver, enter};
 use crate::fault::{INVALID_GRAPHICS_CONTEXT, INVALID_VALUE, Result, SUCCESS, ensure};
@@ -24,6 +24,15 @@ const EXTENSIONS: [&CStr; 5] = [
     c"GL_NV_timeline_semaphore",
 ];
 
+/// What the `few-extensions` option hides. Mesa's own override cannot remove them all.
+const AFTER_GL33: [&CStr; 5] = [
+    c"GL_ARB_buffer_storage",
+    c"GL_ARB_clear_texture",
+    c"GL_ARB_copy_image",
+    c"GL_ARB_direct_state_access",
+    c"GL_ARB_texture_storage",
+];
+
 /// Null for a function that is left alone.
 #[unsafe(no_mangle)]
 extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
@@ -31,8 +40,9 @@ extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
         return std::ptr::null();
     }
     load_real_functions();
-    address_by_name!(
-        &*name.text().unwrap_or_default(),
+    let name = name.text().unwrap_or_default();
+    let added = address_by_name!(
+        &*name,
         interpose::{
             glGetIntegerv, glGetStringi, glGetUnsignedBytevEXT, glGetUnsignedBytei_vEXT, glFlush, glFinish,
             glClientWaitSync,
@@ -46,7 +56,8 @@ extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
             glGenSemaphoresEXT, glCreateSemaphoresNV, glDeleteSemaphoresEXT, glIsSemaphoreEXT, glSemaphoreParameterivNV,
             glSemaphoreParameterui64vEXT, glImportSemaphoreFdEXT, glSignalSemaphoreEXT, glWaitSemaphoreEXT,
         },
-    )
+    );
+    if added.is_null() { gated::address(&name) } else { added }
 }
 
 /// Runs a GL entry point, which needs a current context. A failure sets GL's error flag.
@@ -61,13 +72,14 @@ pub fn call(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) {
 }
 
 /// The current context's extensions as the app sees them.
-fn extensions() -> Vec<&'static CStr> {
+pub fn extensions() -> Vec<&'static CStr> {
     let real = (0..integer(gl::NUM_EXTENSIONS).unwrap_or(0) as u32).map(|index| {
         // SAFETY: the index is in range, so the result is a terminated string, and Mesa's are static.
         unsafe { CStr::from_ptr(gl::GetStringi(gl::EXTENSIONS, index).cast()) }
     });
     let added = &EXTENSIONS[..EXTENSIONS.len() - usize::from(OPTIONS.binary_semaphores)];
-    real.filter(|name| !EXTENSIONS.contains(name)).chain(added.iter().copied()).collect()
+    let hidden = |name: &&CStr| OPTIONS.few_extensions && AFTER_GL33.contains(name);
+    real.filter(|name| !EXTENSIONS.contains(name) && !hidden(name)).chain(added.iter().copied()).collect()
 }
 
 extern "C" fn glGetIntegerv(query: GLenum, out: Out<i32>) {

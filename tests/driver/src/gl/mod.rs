@@ -5,6 +5,7 @@
 mod context;
 mod egl_image;
 mod format;
+mod gated;
 mod interpose;
 mod memory;
 mod names;
