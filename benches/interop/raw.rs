@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Result, ensure};
 use glshare::cudarc::driver::sys::{self, CUgraphicsResource, CUsurfObject};
 use glshare::cudarc::driver::{CudaStream, result};
+use glshare_testkit::app::generate;
 use glshare_testkit::kernels::{PTX, grid};
 
 /// An RGBA8 texture.
@@ -13,10 +14,9 @@ pub struct GlTexture(pub u32);
 
 impl GlTexture {
     pub fn new([width, height]: [u32; 2]) -> Self {
-        let mut name = 0;
-        // SAFETY: the context is current, and the first call writes one name.
+        let name = generate(gl::GenTextures);
+        // SAFETY: the context is current, and no memory is passed.
         unsafe {
-            gl::GenTextures(1, &mut name);
             gl::BindTexture(gl::TEXTURE_2D, name);
             gl::TexStorage2D(gl::TEXTURE_2D, 1, gl::RGBA8, width as i32, height as i32);
         }
@@ -54,10 +54,9 @@ pub struct GlBuffer(pub u32);
 
 impl GlBuffer {
     pub fn new(bytes: usize) -> Self {
-        let mut name = 0;
-        // SAFETY: the context is current, the first call writes one name, and no memory is passed.
+        let name = generate(gl::GenBuffers);
+        // SAFETY: the context is current, and no memory is passed.
         unsafe {
-            gl::GenBuffers(1, &mut name);
             gl::BindBuffer(gl::ARRAY_BUFFER, name);
             gl::BufferData(gl::ARRAY_BUFFER, bytes as isize, std::ptr::null(), gl::DYNAMIC_COPY);
         }
