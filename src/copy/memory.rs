@@ -28,6 +28,9 @@ elements!(u8: U8, u16: U16, half::f16: F16, f32: F32);
 /// opencl3 `Buffer`, and for the CPU anything that gives a slice. Its one method cannot be named, so it is implemented
 /// in this crate only.
 ///
+/// A `DevicePtr` of your own must give a true address and length. cudarc does not mark that trait `unsafe`, but a copy
+/// relies on both.
+///
 /// ```
 /// # use glshare::*;
 /// # let context = Headless::new()?;
