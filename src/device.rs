@@ -5,16 +5,16 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use crate::backend::{Queue, StreamBackend};
-use crate::error::Result;
-use crate::gl::Gl;
 #[cfg(import)]
 use crate::import::{self, Imported};
 use crate::raw::{self, Object};
 use crate::ring::{self, Contents, Delivery, Receiver, Sender};
 use crate::route::{Purpose, Routing};
-use crate::sealed::{Sealed, TOKEN, Token};
-use crate::shape::{ImageDesc, Shape, Target};
 use crate::share::{Batch, Buffer, Mapping, PingPong, Shared, Texture};
+use crate::sys::gl::Gl;
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, TOKEN, Token};
+use crate::types::shape::{ImageDesc, Shape, Target};
 
 /// A compute API paired with a [`Gl`]. A clone is another handle to the same device.
 ///

@@ -32,25 +32,20 @@ pub mod cuda;
 mod device;
 #[cfg(feature = "dynamic")]
 #[doc(hidden)]
-pub mod dynamic;
-mod error;
-mod format;
-mod gl;
+pub mod ffi;
 mod host;
 #[cfg(import)]
 pub mod import;
 #[cfg(feature = "opencl")]
 pub mod opencl;
-mod os;
 #[cfg(import)]
 mod peer;
 mod raw;
 pub mod ring;
 mod route;
-mod sealed;
-mod shape;
 mod share;
-mod vulkan;
+mod sys;
+mod types;
 
 pub use copy::{CopyDestination, CopySource, Element, Layout, Nv12, YuvMatrix};
 #[cfg(feature = "cuda")]
@@ -59,11 +54,6 @@ pub use cuda::Cuda;
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use device::Device;
-pub use error::{Error, ErrorKind, Result};
-pub use format::Format;
-pub use gl::Gl;
-#[cfg(all(feature = "headless", unix))]
-pub use gl::{Headless, HeadlessOptions, Profile};
 #[doc(no_inline)]
 pub use half::f16;
 pub use host::Host;
@@ -74,12 +64,17 @@ pub use opencl::OpenCl;
 pub use opencl3;
 #[cfg(import)]
 pub use peer::Peer;
-pub use route::{Route, Routing};
-pub use shape::{ImageDesc, Target};
 pub use share::{
     Batch, BatchViews, Buffer, BufferView, BufferViewMut, Mapping, PingPong, Reading, Shared, Step, Texture,
     TextureView, TextureViewMut, Writing,
 };
+pub use sys::gl::Gl;
+#[cfg(all(feature = "headless", unix))]
+pub use sys::gl::{Headless, HeadlessOptions, Profile};
+pub use types::error::{Error, ErrorKind, Result};
+pub use types::format::Format;
+pub use types::route::{Route, Routing};
+pub use types::shape::{ImageDesc, Target};
 
 /// Compiles and runs the manual's programs.
 #[cfg(doctest)]

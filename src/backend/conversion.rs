@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::format::Component;
+use crate::types::format::Component;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {

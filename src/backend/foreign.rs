@@ -6,8 +6,8 @@ use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 
 use super::{Handle, Queue};
-use crate::error::{Error, Result, error};
-use crate::shape::ImageDesc;
+use crate::types::error::{Error, Result, error};
+use crate::types::shape::ImageDesc;
 
 /// How GL, or a device, reaches an imported frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,10 +10,10 @@ mod resident;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::error::{Error, Result, error, report};
-use crate::gl::{Functions, GlObject, Uuid};
-use crate::os::{Exported, Fd};
-use crate::shape::Shape;
+use crate::sys::gl::{Functions, GlObject, Uuid};
+use crate::sys::os::{Exported, Fd};
+use crate::types::error::{Error, Result, error, report};
+use crate::types::shape::Shape;
 
 pub use conversion::ElementType;
 pub(crate) use conversion::{Conversion, Operation, Parameters, encode};

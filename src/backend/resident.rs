@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use super::{Api, Handle, Owned, Queue};
-use crate::error::Result;
-use crate::shape::Shape;
+use crate::types::error::Result;
+use crate::types::shape::Shape;
 
 /// The device's side of a shared object: what views lend out. It knows nothing of GL, and can change threads.
 pub struct Resident {

@@ -2,8 +2,8 @@
 
 use super::whole_level;
 use crate::backend::{ElementType, Parameters};
-use crate::error::{Result, ensure};
-use crate::shape::ImageDesc;
+use crate::types::error::{Result, ensure};
+use crate::types::shape::ImageDesc;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Order {

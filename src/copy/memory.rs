@@ -4,8 +4,8 @@ use bytemuck::Pod;
 
 use crate::backend::ElementType;
 use crate::device::Device;
-use crate::error::Result;
-use crate::sealed::{Sealed, Token};
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, Token};
 
 /// A type that copies convert from and to: `u8`, `u16`, [`f16`](half::f16) or `f32`.
 pub trait Element: Sealed + Pod {

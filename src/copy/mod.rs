@@ -9,9 +9,9 @@ pub use memory::{CopyDestination, CopySource, Element};
 pub use nv12::{Nv12, YuvMatrix};
 
 use crate::backend::{Conversion, ElementType, Operation, Parameters, encode};
-use crate::error::{Result, ensure};
-use crate::format::Component;
-use crate::shape::{ImageDesc, Target};
+use crate::types::error::{Result, ensure};
+use crate::types::format::Component;
+use crate::types::shape::{ImageDesc, Target};
 
 /// The stored value that stands for 1.
 fn unit(component: Component) -> f64 {

@@ -2,8 +2,8 @@
 
 use super::{Layout, unit};
 use crate::backend::{Conversion, ElementType, Operation, Parameters};
-use crate::error::{Result, ensure};
-use crate::shape::ImageDesc;
+use crate::types::error::{Result, ensure};
+use crate::types::shape::ImageDesc;
 
 /// The standard that relates a frame's YUV to RGB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,9 +8,9 @@ use super::Sampler;
 use super::context::Context;
 use super::driver::{call, make};
 use crate::backend::{Handle, Kind, Place, Resident};
-use crate::error::{Result, ensure};
-use crate::format::Component;
-use crate::shape::{ImageDesc, Target};
+use crate::types::error::{Result, ensure};
+use crate::types::format::Component;
+use crate::types::shape::{ImageDesc, Target};
 
 fn array_format(component: Component) -> CUarray_format {
     use CUarray_format::*;

@@ -10,10 +10,10 @@ use super::convert::Kernels;
 use super::driver::{NOT_READY, call, make, missing};
 use super::{Gpu, array};
 use crate::backend::{Backend, Conversion, Handle, Kind, Place, Queue, Resident};
-use crate::error::{ErrorKind, Result, ensure, report};
-use crate::gl::{Functions, GlObject, Uuid};
-use crate::os::{Exported, Fd};
-use crate::shape::{Shape, Target};
+use crate::sys::gl::{Functions, GlObject, Uuid};
+use crate::sys::os::{Exported, Fd};
+use crate::types::error::{ErrorKind, Result, ensure, report};
+use crate::types::shape::{Shape, Target};
 
 pub(super) struct CudaBackend {
     pub(super) context: Context,
@@ -228,7 +228,7 @@ impl Backend for CudaBackend {
                     call!(context, cuMemcpyHtoDAsync_v2(to.raw, from.as_ptr().cast(), bytes, stream))
                 }
                 (Shape::Buffer(_), Place::Host(_), Place::Host(_)) => {
-                    Err(crate::error::error!(InvalidArgument, "a copy needs the device at one end"))
+                    Err(crate::types::error::error!(InvalidArgument, "a copy needs the device at one end"))
                 }
             }
         }

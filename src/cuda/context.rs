@@ -9,8 +9,8 @@ use cudarc::driver::{CudaContext, DriverError};
 
 use super::Gpu;
 use super::driver::{Code, Driver, call, is_sticky, make};
-use crate::error::{Result, error, report};
-use crate::gl::Current;
+use crate::sys::gl::Current;
+use crate::types::error::{Result, error, report};
 
 pub(crate) struct Context {
     driver: &'static Driver,

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{CUfunction, CUstream, CUsurfObject};
 use super::context::Context;
 use super::driver::{call, make};
 use crate::backend::{Conversion, Operation};
-use crate::error::Result;
+use crate::types::error::Result;
 
 const PTX: &str = concat!(include_str!("../../ptx/convert.ptx"), "\0");
 const BLOCK: [u32; 2] = [64, 4];

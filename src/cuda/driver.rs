@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::*;
 use libloading::Library;
 
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::types::error::{Error, ErrorKind, Result, error};
 
 /// A `CUresult`, as an integer because a newer driver may return a value that no enum has.
 pub(super) type Code = c_int;

@@ -8,9 +8,9 @@ use super::array;
 use super::context::Context;
 use super::driver::make;
 use crate::backend::{Handle, Kind};
-use crate::error::{Result, ensure};
-use crate::os::{Exported, Fd};
-use crate::shape::{Shape, Target};
+use crate::sys::os::{Exported, Fd};
+use crate::types::error::{Result, ensure};
+use crate::types::shape::{Shape, Target};
 
 impl Context {
     pub(super) fn import_memory(&self, Exported { fd, size }: Exported) -> Result<Handle> {

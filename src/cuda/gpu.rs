@@ -5,8 +5,8 @@ use std::ffi::CStr;
 use cudarc::driver::sys::CUdevice;
 
 use super::driver::{Driver, call, make};
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::gl::Current;
+use crate::sys::gl::Current;
+use crate::types::error::{Error, ErrorKind, Result, error};
 
 /// A GPU that CUDA can use.
 #[derive(Clone, Debug, PartialEq, Eq)]

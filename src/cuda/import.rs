@@ -8,8 +8,8 @@ use cudarc::driver::sys::*;
 use super::backend::CudaBackend;
 use super::driver::{EglFrame, call, make};
 use crate::backend::{Backend, Foreign, Handle, Importer, Kind, Plane, PlaneCopy, Queue, Way};
-use crate::error::{Result, ensure, error};
-use crate::shape::ImageDesc;
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::ImageDesc;
 
 const FRAME_TYPE_ARRAY: u32 = 0;
 const FRAME_TYPE_PITCH: u32 = 1;
@@ -31,7 +31,7 @@ impl CudaBackend {
             frame.frame_type
         );
         let array = Handle { kind: Kind::Array, raw: frame.planes[0] as u64 };
-        self.check_mapped(array, &crate::shape::Shape::Image(*desc)).map(|()| array)
+        self.check_mapped(array, &crate::types::shape::Shape::Image(*desc)).map(|()| array)
     }
 }
 

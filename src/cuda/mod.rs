@@ -24,10 +24,10 @@ use self::context::Context;
 use self::driver::Driver;
 use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
-use crate::error::{Result, ensure, error};
-use crate::gl::{Current, Gl};
 use crate::raw;
-use crate::sealed::{Sealed, Token};
+use crate::sys::gl::{Current, Gl};
+use crate::types::error::{Result, ensure, error};
+use crate::types::sealed::{Sealed, Token};
 
 pub use gpu::Gpu;
 pub use sampler::{Address, Filter, Sampler};

@@ -2,9 +2,9 @@
 
 use cudarc::driver::sys::*;
 
-use crate::error::{Result, ensure};
-use crate::format::{Component, Format};
-use crate::shape::{ImageDesc, Target};
+use crate::types::error::{Result, ensure};
+use crate::types::format::{Component, Format};
+use crate::types::shape::{ImageDesc, Target};
 
 /// How values between texels, or between mip levels, are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -15,9 +15,9 @@ use super::context::Context;
 use super::{Cuda, Sampler, launch};
 use crate::backend::Resident;
 use crate::copy::{CopyDestination, CopySource, Element};
-use crate::error::{Result, ensure, error};
-use crate::sealed::Token;
 use crate::share::{BufferView, BufferViewMut, TextureView};
+use crate::types::error::{Result, ensure, error};
+use crate::types::sealed::Token;
 
 impl Context {
     pub(crate) fn of(resident: &Resident) -> Result<&Self> {

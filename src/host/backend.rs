@@ -3,8 +3,8 @@
 use std::alloc::{self, Layout};
 
 use crate::backend::{Backend, Conversion, Handle, Kind, Place, Queue, Resident};
-use crate::error::{Result, ensure, error};
-use crate::shape::Shape;
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::Shape;
 
 pub(super) struct HostBackend;
 

@@ -5,8 +5,8 @@ use half::f16;
 
 use super::backend::address;
 use crate::backend::{Conversion, ElementType, Operation, encode};
-use crate::format::Component;
-use crate::shape::ImageDesc;
+use crate::types::format::Component;
+use crate::types::shape::ImageDesc;
 
 /// # Safety
 /// `at` must hold a value of this type.

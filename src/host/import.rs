@@ -2,7 +2,7 @@
 
 use super::backend::HostBackend;
 use crate::backend::{Foreign, Handle, Importer, Kind, Queue, Way};
-use crate::error::{Result, error};
+use crate::types::error::{Result, error};
 
 impl Importer for HostBackend {
     fn ways(&self) -> &'static [Way] {

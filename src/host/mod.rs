@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
-use crate::error::Result;
-use crate::gl::Gl;
 use crate::raw;
-use crate::sealed::{Sealed, Token};
+use crate::sys::gl::Gl;
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, Token};
 
 /// The CPU as a [`Device`]. It works with any GL, over the `Staged` route, and its views give slices. It does its work
 /// at once, so its stream is `&()`.

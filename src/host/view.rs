@@ -5,10 +5,10 @@ use bytemuck::Pod;
 use super::Host;
 use super::backend::address;
 use crate::copy::{CopyDestination, CopySource, Element};
-use crate::error::Result;
-use crate::sealed::Token;
-use crate::shape::check_texel;
 use crate::share::{BufferView, BufferViewMut, TextureView, TextureViewMut};
+use crate::types::error::Result;
+use crate::types::sealed::Token;
+use crate::types::shape::check_texel;
 
 impl<T: Pod> BufferView<'_, T, Host> {
     fn elements(&self) -> *mut [T] {

@@ -9,8 +9,8 @@ use rustix::io::Errno;
 
 use super::desc::Part;
 use super::{Fourcc, FrameDesc, Plane};
-use crate::error::{Result, ensure, error};
-use crate::os::failed;
+use crate::sys::os::failed;
+use crate::types::error::{Result, ensure, error};
 
 const CPU_READ: u64 = 0xF;
 const CPU_WRITE: u64 = 0xF0;

@@ -1,9 +1,9 @@
 //! The choice of way, which is the same for both sides.
 
 use super::Way;
-use crate::error::{Result, error};
 use crate::raw::Device;
 use crate::route::Route;
+use crate::types::error::{Result, error};
 
 /// The route that a way counts as.
 pub(super) fn route_of(way: Way) -> Route {

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Plane;
-use crate::error::{Result, ensure, error};
-use crate::format::Format;
-use crate::shape::ImageDesc;
+use crate::types::error::{Result, ensure, error};
+use crate::types::format::Format;
+use crate::types::shape::ImageDesc;
 
 /// What a frame's bytes mean. Names give the order in memory, which is the reverse of DRM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,11 +8,11 @@ use super::gl_side::GlSide;
 use super::memory::{Backing, Memory};
 use super::mirror::Mirror;
 use crate::backend::{Api, Foreign, Handle, Owned, Place, PlaneCopy, Queue, Resident};
-use crate::error::{Result, ensure};
-use crate::gl::{Current, EglImage};
 use crate::raw::Device;
 use crate::route::staged::try_to_pin;
-use crate::shape::Shape;
+use crate::sys::gl::{Current, EglImage};
+use crate::types::error::{Result, ensure};
+use crate::types::shape::Shape;
 
 /// An EGLImage, after the device's handle to it.
 type Image = (Owned, EglImage);

@@ -9,8 +9,8 @@ use rustix::fs::{self, FileType, OFlags, SealFlags, SeekFrom};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::ioctl::{self, Setter};
 
-use crate::error::{Result, ensure, error};
-use crate::os::{Pages, failed};
+use crate::sys::os::{Pages, failed};
+use crate::types::error::{Result, ensure, error};
 
 const DMA_BUF_MAGIC: u32 = 0x444D_4142;
 /// Before Linux 5.3 all dma-bufs share one anonymous inode.

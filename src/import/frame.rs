@@ -13,12 +13,12 @@ use super::mirror::Mirror;
 use super::{FrameDesc, FrameTexture, Source, Way};
 use crate::backend::{Queue, Resident};
 use crate::device::Device;
-use crate::error::{Result, ensure};
-use crate::gl::{Current, GlObject};
 use crate::raw::{self, Access, Bridge, Object};
 use crate::route::Route;
-use crate::sealed::Token;
 use crate::share::{Batch, BufferView, BufferViewMut, Reading, Writing};
+use crate::sys::gl::{Current, GlObject};
+use crate::types::error::{Result, ensure};
+use crate::types::sealed::Token;
 
 /// The fields are in the order of destruction.
 struct Sides {

@@ -6,11 +6,11 @@ use super::choice::choose;
 use super::memory::Memory;
 use super::mirror::Mirror;
 use super::{Fourcc, FrameDesc, Way};
-use crate::error::{Result, ensure, error, report};
-use crate::format::Format;
-use crate::gl::{Current, EglImage, Fence, Gl, Pinned, PixelBuffer, PlaneTexture};
 use crate::raw::Device;
-use crate::shape::{ImageDesc, Shape};
+use crate::sys::gl::{Context, Current, EglImage, Fence, Pinned, PixelBuffer, PlaneTexture};
+use crate::types::error::{Result, ensure, error, report};
+use crate::types::format::Format;
+use crate::types::shape::{ImageDesc, Shape};
 
 enum Reach {
     InPlace {
@@ -29,7 +29,7 @@ pub(super) struct GlSide {
     reach: Reach,
     /// One for each plane, if the device gets the frame from GL.
     readers: Vec<PixelBuffer>,
-    gl: Gl,
+    gl: Context,
 }
 
 /// Tries another form of the same way, and keeps both reasons.
@@ -75,7 +75,7 @@ impl GlSide {
         memory.desc.parts().try_for_each(|part| gl.check_limits(&Shape::Image(part.image)))?;
         let best = if memory.is_device_buffer { Way::EglImage } else { Way::PinnedUpload };
         choose(device, "GL", [best, Way::Copy], |way| {
-            let side = |textures, reach| Self { textures, reach, readers: Vec::new(), gl: gl.handle() };
+            let side = |textures, reach| Self { textures, reach, readers: Vec::new(), gl: gl.context() };
             let reach = match way {
                 Way::EglImage => {
                     return in_place(gl, memory).map(|(textures, _images)| side(textures, Reach::InPlace { _images }));

@@ -9,9 +9,9 @@ use super::file::File;
 use super::source::Origin;
 use super::{FrameDesc, Plane, Source};
 use crate::backend::Foreign;
-use crate::error::{Result, ensure, error};
-use crate::gl::{Current, DmaBuf, EglImage};
-use crate::shape::Shape;
+use crate::sys::gl::{Current, DmaBuf, EglImage};
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::Shape;
 
 pub(super) enum Backing {
     Host(NonNull<u8>),
@@ -193,10 +193,8 @@ impl Memory {
             Backing::Host(_) => return Err(error!(Unsupported, "EGL makes no image of host memory")),
         };
         files.iter().try_for_each(|file| file.keeps_its_pages.clone())?;
-        // It accepts such a descriptor, and then samples it as if its rows were tightly packed.
-        let misreads_read_only = gl.handle().renderer().contains("llvmpipe");
         ensure!(
-            !misreads_read_only || files.iter().all(|file| file.writable),
+            !gl.workarounds().misreads_read_only_dma_bufs || files.iter().all(|file| file.writable),
             Unsupported,
             "llvmpipe misreads a dma-buf whose descriptor is not open for writing"
         );

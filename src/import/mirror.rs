@@ -4,8 +4,8 @@
 use std::ptr::NonNull;
 
 use super::memory::{Backing, Memory};
-use crate::error::Result;
-use crate::os::Pages;
+use crate::sys::os::Pages;
+use crate::types::error::Result;
 
 /// Copies from `source` into `bytes`, or `back`.
 ///

@@ -31,7 +31,7 @@ mod source;
 mod texture;
 
 pub use crate::backend::{Plane, Way};
-pub use crate::gl::FrameTexture;
+pub use crate::sys::gl::FrameTexture;
 pub use desc::{Fourcc, FrameDesc};
 pub use frame::Imported;
 pub use source::Source;

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::FrameDesc;
 use super::android::{self, HardwareBuffer};
-use crate::error::Result;
+use crate::types::error::Result;
 
 pub(super) enum Origin {
     Host(NonNull<[u8]>),

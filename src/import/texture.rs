@@ -8,13 +8,13 @@ use std::rc::Rc;
 use super::{Fourcc, FrameDesc, Plane, Way};
 use crate::backend::{Owned, Queue, Resident};
 use crate::device::Device;
-use crate::error::{Result, ensure};
-use crate::gl::{Current, Fence, GlObject, PlaneTexture, UploadCache};
 use crate::raw::{self, Bridge, Object};
 use crate::route::Route;
-use crate::sealed::TOKEN;
-use crate::shape::{ImageDesc, Shape, Target};
 use crate::share::{Shared, Texture};
+use crate::sys::gl::{Current, Fence, GlObject, PlaneTexture, UploadCache};
+use crate::types::error::{Result, ensure};
+use crate::types::sealed::TOKEN;
+use crate::types::shape::{ImageDesc, Shape, Target};
 
 /// GL and the device both have the EGLImage. No driver orders their work, so the host waits for each in turn.
 struct SharedImage {
@@ -100,9 +100,9 @@ impl<D: Device> Texture<D> {
     pub fn export_dma_buf(&self) -> Result<(FrameDesc, Vec<OwnedFd>)> {
         let (object, desc) = (self.object(TOKEN), self.desc());
         ensure!(desc.target == Target::Texture2D, InvalidArgument, "only a Texture2D can be exported, not a {desc}");
-        // NVIDIA's driver hangs at the next hand-off of such a texture once it has been made an EGLImage.
+        let hangs = object.device().gl.check()?.workarounds().hangs_after_exporting_imported_memory;
         ensure!(
-            !(object.route() == Route::External && object.is_zero_copy()),
+            !(hangs && object.route() == Route::External && object.is_zero_copy()),
             Unsupported,
             "EGL cannot export a texture whose memory is Vulkan's: make it on another route than External"
         );

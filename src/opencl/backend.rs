@@ -11,10 +11,10 @@ use super::gpu::Gpu;
 use super::memory::{self, Memory};
 use super::queue::{Queues, lock};
 use crate::backend::{Backend, Conversion, Handle, Kind, Place, Queue, Resident};
-use crate::error::{Result, ensure, error};
-use crate::gl::{Functions, GlObject, Uuid};
-use crate::os::{Exported, Fd};
-use crate::shape::Shape;
+use crate::sys::gl::{Functions, GlObject, Uuid};
+use crate::sys::os::{Exported, Fd};
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::Shape;
 
 const MEMORY_OPAQUE_FD: u64 = 0x2060;
 pub(super) const MEMORY_DEVICES: u64 = 0x2051;
@@ -138,7 +138,11 @@ impl Backend for OpenClBackend {
     fn check_linear(&self, buffer: u64, bytes: usize) -> Result<()> {
         // SAFETY: whoever asks for a transfer has promised that its memory is alive.
         let found = unsafe { super::view::size_in(self.context(), buffer as Id) }?;
-        crate::error::ensure!(bytes <= found, InvalidArgument, "the OpenCL buffer has {found} bytes, not {bytes}");
+        crate::types::error::ensure!(
+            bytes <= found,
+            InvalidArgument,
+            "the OpenCL buffer has {found} bytes, not {bytes}"
+        );
         Ok(())
     }
 
@@ -211,7 +215,7 @@ impl Backend for OpenClBackend {
 
     // OpenCL has no call for this, but NVIDIA's driver page-locks whatever a buffer is made over.
     unsafe fn pin(&self, pages: NonNull<[u8]>) -> Result<Handle> {
-        if !self.gpu.is_nvidia {
+        if !self.gpu.workarounds.pins_pages_only_under_a_buffer {
             return Ok(Handle::NOTHING);
         }
         // SAFETY: the caller's contract. No command uses the buffer, so the driver never writes to the pages for it.
@@ -303,8 +307,8 @@ impl Backend for OpenClBackend {
     }
 
     fn import_semaphore(&self, fd: Fd, _: bool) -> Result<Handle> {
-        // NVIDIA's driver never closes a memory's descriptor if a semaphore's once had the same number.
-        let semaphore = fd.out_of_the_way().hand_over(|fd| {
+        let fd = if self.gpu.workarounds.leaks_reused_descriptor_numbers { fd.with_high_number() } else { fd };
+        let semaphore = fd.hand_over(|fd| {
             let create = |devices| {
                 let properties = [
                     SEMAPHORE_TYPE,

@@ -9,7 +9,7 @@ use opencl3::program::CL_PROGRAM_BUILD_LOG;
 use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, call, make};
 use super::queue::lock;
 use crate::backend::{Conversion, Operation};
-use crate::error::{Result, report};
+use crate::types::error::{Result, report};
 
 const SOURCE: &str = include_str!("convert.cl");
 const OPTIONS: [&CStr; 3] = [c"-DGEOMETRY=0", c"-DGEOMETRY=1", c"-DGEOMETRY=2"];

@@ -7,7 +7,7 @@ use libloading::Library;
 use opencl3::error_codes::*;
 use opencl3::memory::{cl_image_desc, cl_image_format};
 
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::types::error::{Error, ErrorKind, Result, error};
 
 /// Any OpenCL object.
 pub(super) type Id = usize;

@@ -6,12 +6,12 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::{Platform, get_platforms};
 
 use super::driver::{Driver, Extensions, Id, ask, call, failure, no_runtime};
-use crate::error::{Error, Result, ensure, error};
-use crate::format::Format;
-use crate::gl::{Current, Uuid};
-use crate::shape::Shape;
+use crate::sys::gl::{Current, Uuid};
+use crate::sys::workarounds::OpenClWorkarounds;
+use crate::types::error::{Error, Result, ensure, error};
+use crate::types::format::Format;
+use crate::types::shape::Shape;
 
-const NVIDIA: u32 = 0x10de;
 const DEVICE_UUID: u32 = 0x106A;
 const CONTEXT_PLATFORM: isize = 0x1084;
 const CURRENT_DEVICE_FOR_GL_CONTEXT: u32 = 0x2006;
@@ -26,10 +26,8 @@ pub(super) struct Gpu {
     pub(super) name: String,
     pub(super) uuid: Option<Uuid>,
     pub(super) is_cpu: bool,
-    pub(super) is_nvidia: bool,
+    pub(super) workarounds: OpenClWorkarounds,
     pub(super) functions: Extensions,
-    /// PoCL lists images of one half-float channel, but its kernels read nonsense from them and drop every write.
-    spoils_single_halves: bool,
     is_gpu: bool,
     platform: Id,
     /// The device's and its platform's.
@@ -56,10 +54,10 @@ impl Gpu {
             name: device.name().map_err(&failed)?,
             uuid: None,
             is_cpu: kind & CL_DEVICE_TYPE_CPU != 0,
-            is_nvidia: device.vendor_id().map_err(&failed)? == NVIDIA,
-            spoils_single_halves: Platform::new(platform)
-                .name()
-                .is_ok_and(|name| name == "Portable Computing Language"),
+            workarounds: OpenClWorkarounds::detect(
+                device.vendor_id().map_err(&failed)?,
+                &Platform::new(platform).name().unwrap_or_default(),
+            ),
             is_gpu: kind & CL_DEVICE_TYPE_GPU != 0,
             // SAFETY: the loader has just named the platform.
             functions: unsafe { driver.extensions(platform as Id) },
@@ -89,16 +87,14 @@ impl Gpu {
     }
 
     /// Whether acquire and release need no wait by the host, as `cl_khr_gl_event` promises.
-    ///
-    /// NVIDIA's driver stops keeping that promise in some states, such as with a thousand staged textures alive:
-    /// kernels then overwrite what GL has yet to read. A flush, a barrier or an event from a GL fence does not help.
     pub(super) fn orders_itself_with_gl(&self) -> bool {
-        self.has("cl_khr_gl_event") && !self.is_nvidia
+        self.has("cl_khr_gl_event") && !self.workarounds.acquire_may_not_wait_for_gl
     }
 
     /// Refuses what the driver would take and then get wrong.
     pub(super) fn check_holds(&self, shape: &Shape) -> Result<()> {
-        let spoilt = self.spoils_single_halves && matches!(shape, Shape::Image(desc) if desc.format == Format::R16F);
+        let spoilt =
+            self.workarounds.corrupts_r16f_images && matches!(shape, Shape::Image(desc) if desc.format == Format::R16F);
         ensure!(
             !spoilt,
             Unsupported,

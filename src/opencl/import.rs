@@ -11,9 +11,9 @@ use super::backend::{MEMORY_DEVICES, OpenClBackend};
 use super::driver::{Id, NO_EVENT, NO_EVENTS, ask, call, make};
 use super::memory::{Memory, ORIGIN};
 use crate::backend::{Backend, Foreign, Handle, Importer, Kind, PlaneCopy, Queue, Way};
-use crate::error::{Error, ErrorKind, Result, ensure, error};
-use crate::os::{Fd, Pages, failed, page_size};
-use crate::shape::{ImageDesc, Shape};
+use crate::sys::os::{Fd, Pages, failed, page_size};
+use crate::types::error::{Error, ErrorKind, Result, ensure, error};
+use crate::types::shape::{ImageDesc, Shape};
 
 const IMPORT_TYPE: isize = 0x40B2;
 const IMPORT_HOST: isize = 0x40B3;

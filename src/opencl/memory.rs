@@ -7,10 +7,10 @@ use opencl3::memory::*;
 
 use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, ask, call, make};
 use crate::backend::{Handle, Kind, Place};
-use crate::error::{ErrorKind, Result, ensure, error, report};
-use crate::format::{Component, Format};
-use crate::gl::GlObject;
-use crate::shape::{ImageDesc, Shape, Target};
+use crate::sys::gl::GlObject;
+use crate::types::error::{ErrorKind, Result, ensure, error, report};
+use crate::types::format::{Component, Format};
+use crate::types::shape::{ImageDesc, Shape, Target};
 
 pub(super) const ORIGIN: &[usize; 3] = &[0; 3];
 

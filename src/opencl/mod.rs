@@ -21,10 +21,10 @@ use self::driver::{Driver, Id, call};
 use self::gpu::{Gpu, failed};
 use crate::backend::{Queue, StreamBackend};
 use crate::device::Device;
-use crate::error::Result;
-use crate::gl::Gl;
 use crate::raw;
-use crate::sealed::{Sealed, Token};
+use crate::sys::gl::Gl;
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, Token};
 
 pub use view::Mem;
 
@@ -143,7 +143,7 @@ impl Device for OpenCl {
 
     fn backend_of(queue: &Arc<CommandQueue>, _: Token) -> Result<StreamBackend> {
         let ((gpu, context), no_gl) =
-            (home_of(queue)?, crate::error::error!(NoContext, "there is no GL to share with"));
+            (home_of(queue)?, crate::types::error::error!(NoContext, "there is no GL to share with"));
         Ok(StreamBackend(Arc::new(OpenClBackend::new(gpu, context, Err(no_gl))?)))
     }
 

@@ -9,7 +9,7 @@ use opencl3::command_queue::{
 use opencl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 
 use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, ask, call, failure};
-use crate::error::{Error, ErrorKind, Result, ensure, report};
+use crate::types::error::{Error, ErrorKind, Result, ensure, report};
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

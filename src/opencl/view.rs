@@ -12,9 +12,9 @@ use super::driver::{Driver, Id, ask};
 use super::memory::Memory;
 use crate::backend::Resident;
 use crate::copy::{CopyDestination, CopySource, Element};
-use crate::error::{Result, ensure};
-use crate::sealed::Token;
 use crate::share::{BufferView, BufferViewMut, TextureView};
+use crate::types::error::{Result, ensure};
+use crate::types::sealed::Token;
 
 /// A mapped buffer or image as a kernel argument: `kernel.set_arg(0, &view.mem())`.
 ///

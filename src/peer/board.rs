@@ -10,10 +10,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::message::{MOST_SLOTS, Plan};
-use crate::error::Result;
-use crate::os::Pages;
 use crate::route::Route;
-use crate::shape::Shape;
+use crate::sys::os::Pages;
+use crate::types::error::Result;
+use crate::types::shape::Shape;
 
 pub(super) const MOST_PAYLOAD_BYTES: usize = 256;
 /// The largest page size in use. The frames start after this many bytes, and are padded to a multiple of it.

@@ -10,15 +10,15 @@ use super::wire::Wire;
 use super::{Meeting, nonsense, out_of_turn};
 use crate::backend::{Api, Queue};
 use crate::device::Device;
-use crate::error::{Result, ensure, error};
-use crate::gl::Uuid;
-use crate::os::Exported;
 use crate::ring::{DeviceEnd, Slot};
 use crate::route::external::peer::{self, Parcel};
 use crate::route::staged::try_to_pin;
 use crate::route::{Chooser, Purpose, Route};
-use crate::sealed::TOKEN;
-use crate::vulkan::Vulkan;
+use crate::sys::gl::Uuid;
+use crate::sys::os::Exported;
+use crate::sys::vulkan::Vulkan;
+use crate::types::error::{Result, ensure, error};
+use crate::types::sealed::TOKEN;
 
 pub(super) fn open<D: Device>(meeting: &Meeting<'_>, stream: &D::Stream) -> Result<(DeviceEnd<D>, Opened)> {
     let api = D::backend_of(stream, TOKEN)?.0;

@@ -11,10 +11,10 @@ use super::board::{Board, Stage};
 use super::nonsense;
 use super::wire::{self, Wire};
 use crate::backend::{self, Api, Owned, Queue};
-use crate::error::{Error, Result, error};
 use crate::ring::{Attempt, Delivery, Exchange, Next, Patience, Slot};
 use crate::route::Route;
 use crate::route::external::peer::Timeline;
+use crate::types::error::{Error, Result, error};
 
 /// No honest timeline gets this far, so the next signal cannot overflow.
 const MOST_SIGNALS: u64 = 1 << 62;

@@ -8,15 +8,15 @@ use super::message::{Message, Plan};
 use super::{Meeting, nonsense, out_of_turn};
 use crate::backend::{Handle, Kind, Resident};
 use crate::device::Device;
-use crate::error::Result;
-use crate::gl::{Gl, Uuid};
 use crate::host::Host;
-use crate::os::Fd;
 use crate::raw;
 use crate::ring::{GlEnd, GlSide, Slot};
 use crate::route::Route;
 use crate::route::external::peer::{self, Parcel};
-use crate::sealed::TOKEN;
+use crate::sys::gl::{Gl, Uuid};
+use crate::sys::os::Fd;
+use crate::types::error::Result;
+use crate::types::sealed::TOKEN;
 
 /// A ring on one route, and the messages that offer it.
 struct Offer {
@@ -28,7 +28,7 @@ struct Offer {
 pub(super) fn open(meeting: &Meeting<'_>, gl: &Gl) -> Result<(GlEnd, Opened)> {
     // On `Staged` it is the CPU that copies between the board and GL.
     let host = Host::new(gl)?.with_routing(meeting.routing);
-    let (plan, (gpu, _)) = meeting.greet(true, gl.caps().uuids.unwrap_or_default())?;
+    let (plan, (gpu, _)) = meeting.greet(true, gl.context().caps().uuids.unwrap_or_default())?;
     let current = gl.check()?;
     plan.contents.shapes().iter().try_for_each(|shape| current.check_limits(shape))?;
 

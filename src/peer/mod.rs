@@ -20,10 +20,10 @@ use self::exchange::{Opened, Remote};
 use self::message::{Hello, Message, Plan};
 use self::wire::Wire;
 use crate::device::Device;
-use crate::error::{Result, ensure, error};
-use crate::gl::{Gl, Uuid};
 use crate::ring::{Channel, Contents, Delivery, Receiver, Sender};
 use crate::route::Routing;
+use crate::sys::gl::{Gl, Uuid};
+use crate::types::error::{Result, ensure, error};
 
 /// Another process, with which this one makes a [`ring`](crate::ring). One has GL, and the other a device: that one
 /// needs no GL at all. The sender says what the frames hold, and each frame's [`contents`](crate::ring::Frame::contents)

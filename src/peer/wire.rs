@@ -16,8 +16,8 @@ use rustix::net::{
 
 use super::message::{MOST_MESSAGE_BYTES, MOST_OBJECTS, Message};
 use super::nonsense;
-use crate::error::{Error, Result, error};
-use crate::os::failed;
+use crate::sys::os::failed;
+use crate::types::error::{Error, Result, error};
 
 const MOST_DESCRIPTORS: usize = MOST_OBJECTS + 1;
 const BELL: u8 = 7;

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use super::connection::{Connection, Link};
 use super::{Device, Object};
 use crate::backend::{Queue, Resident};
-use crate::error::{Result, ensure};
-use crate::gl::{Current, Fence, GlObject, PlaneTexture};
 use crate::route::Route;
+use crate::sys::gl::{Current, Fence, GlObject, PlaneTexture};
+use crate::types::error::{Result, ensure};
 
 pub(crate) trait Bridge {
     /// Checks that GL still has the textures.

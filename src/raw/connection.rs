@@ -2,13 +2,13 @@
 
 use super::Device;
 use crate::backend::{Handle, Resident};
-use crate::error::{Result, error};
-use crate::gl::{Copier, Created, Current, GlObject, UploadCache};
 use crate::route::Route;
 use crate::route::external::Pair;
 use crate::route::registered::Registration;
 use crate::route::staged::Staging;
-use crate::shape::{Shape, Target};
+use crate::sys::gl::{Copier, Created, Current, GlObject, UploadCache};
+use crate::types::error::{Result, error};
+use crate::types::shape::{Shape, Target};
 
 pub(super) enum Link {
     Registered(Registration),

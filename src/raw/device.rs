@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::progress::Progress;
 use crate::backend::{Api, Owned, Queue};
-use crate::error::{Result, ensure, report};
-use crate::gl::Gl;
 use crate::route::external::{Convoy, Exporter};
 use crate::route::{Chooser, Purpose, Route, Routing};
+use crate::sys::gl::Gl;
+use crate::types::error::{Result, ensure, report};
 
 /// What every handle to one device shares.
 pub struct Core {

@@ -7,9 +7,9 @@ use super::connection::Link;
 use super::progress::Mark;
 use super::{Device, Object};
 use crate::backend::Queue;
-use crate::error::{Result, ensure, report};
-use crate::gl::{Current, GlObject};
 use crate::route::external::Pairs;
+use crate::sys::gl::{Current, GlObject};
+use crate::types::error::{Result, ensure, report};
 
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

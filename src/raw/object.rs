@@ -6,18 +6,18 @@ use super::connection::{Connection, Link};
 use super::progress::Mark;
 use super::{Access, Device};
 use crate::backend::Resident;
-use crate::error::{Result, ensure, error, report};
-use crate::gl::{Copier, Created, Current, Fence, GlObject};
 use crate::route::external::Convoy;
 use crate::route::{Purpose, Route};
-use crate::shape::{ImageDesc, Shape, Target};
+use crate::sys::gl::{Copier, Created, Current, Fence, GlObject};
+use crate::types::error::{Result, ensure, error, report};
+use crate::types::shape::{ImageDesc, Shape, Target};
 
 pub struct Object {
     pub(super) connection: Connection,
     created: Option<Created>,
     /// Our texture over the app's EGLImage.
     #[cfg(import)]
-    pub(super) imported: Option<crate::gl::PlaneTexture>,
+    pub(super) imported: Option<crate::sys::gl::PlaneTexture>,
     pub(super) gl: GlObject,
     pub(super) device: Device,
     purpose: Purpose,

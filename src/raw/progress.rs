@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::backend::{Api, Handle, Owned, Queue};
-use crate::error::{Result, report};
+use crate::types::error::{Result, report};
 
 /// The host waits rather than run further ahead than this many hand-offs, which bounds all that is kept for them.
 const MOST_UNFINISHED: usize = 256;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::slot::Slot;
-use crate::error::{Error, ErrorKind, Result};
 use crate::route::Route;
 use crate::route::external::Exporter;
+use crate::types::error::{Error, ErrorKind, Result};
 
 /// How long a call may wait.
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,8 @@
 
 use bytemuck::Pod;
 
-use crate::error::{Result, ensure, error};
-use crate::shape::{ImageDesc, Shape, Target, check_element};
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::{ImageDesc, Shape, Target, check_element};
 
 /// The textures and buffers of one frame, which are handed over together. Each kind is numbered from 0, in the order
 /// that it was added.

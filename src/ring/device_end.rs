@@ -5,8 +5,8 @@ use super::end::End;
 use super::slot::Slot;
 use crate::backend::{Api, Queue};
 use crate::device::Device;
-use crate::error::Result;
-use crate::sealed::TOKEN;
+use crate::types::error::Result;
+use crate::types::sealed::TOKEN;
 
 pub struct DeviceEnd<D: Device> {
     api: Api,

@@ -2,7 +2,7 @@
 
 use super::channel::Channel;
 use super::slot::Slot;
-use crate::error::Result;
+use crate::types::error::Result;
 
 /// One side's part in passing slots.
 pub trait End {

@@ -9,10 +9,10 @@ use super::end::End;
 use super::gl_side::GlSide;
 use super::slot::Slot;
 use super::{Contents, Delivery};
-use crate::error::{Result, ensure, error, report};
-use crate::gl::{Copier, Current, Fence, GlObject};
 use crate::raw::Device;
 use crate::route::{Purpose, Route};
+use crate::sys::gl::{Copier, Current, Fence, GlObject};
+use crate::types::error::{Result, ensure, error, report};
 
 struct Entry {
     /// The pointer that its slots have.

@@ -2,13 +2,13 @@
 
 use super::slot::Slot;
 use crate::backend::Place;
-use crate::error::{ErrorKind, Result};
-use crate::gl::{Created, Current, GlObject};
 use crate::raw::{Access, Device, Object, Objects};
 use crate::route::external::GlHalf;
 use crate::route::staged::Staging;
 use crate::route::{Purpose, Route, Routing};
-use crate::shape::Shape;
+use crate::sys::gl::{Created, Current, GlObject};
+use crate::types::error::{ErrorKind, Result};
+use crate::types::shape::Shape;
 
 pub(crate) enum GlSide {
     /// One slot's own memory.

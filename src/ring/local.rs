@@ -10,8 +10,8 @@ use std::time::Instant;
 use super::Delivery;
 use super::channel::{Attempt, Exchange, Next, Patience};
 use super::slot::Slot;
-use crate::error::{Error, Result, error};
 use crate::route::Route;
+use crate::types::error::{Error, Result, error};
 
 struct State<P> {
     /// Slots of the current generation, in the order of reuse.

@@ -46,10 +46,10 @@ use std::sync::Arc;
 
 use self::local::Local;
 use crate::device::Device;
-use crate::error::Result;
-use crate::gl::Gl;
 use crate::raw;
-use crate::sealed::{Sealed, TOKEN};
+use crate::sys::gl::Gl;
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, TOKEN};
 
 pub(crate) use channel::Channel;
 pub(crate) use device_end::DeviceEnd;

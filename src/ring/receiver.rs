@@ -11,10 +11,10 @@ use super::end::End;
 use super::slot::Slot;
 use super::{Contents, Side};
 use crate::device::Device;
-use crate::error::{Result, error, report};
-use crate::gl::Gl;
 use crate::route::Route;
 use crate::share::{BufferView, TextureView};
+use crate::sys::gl::Gl;
+use crate::types::error::{Result, error, report};
 
 /// The end of a ring that uses frames. It holds one at a time, which stays valid until the next is received, whatever
 /// becomes of the sender. Dropping it tells the sender.

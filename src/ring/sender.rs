@@ -12,10 +12,10 @@ use super::slot::Slot;
 use super::{Contents, Frame, Side};
 use crate::backend::Resident;
 use crate::device::Device;
-use crate::error::{Result, ensure, error, report};
-use crate::gl::Gl;
 use crate::route::Route;
 use crate::share::{BufferView, BufferViewMut, TextureView, TextureViewMut};
+use crate::sys::gl::Gl;
+use crate::types::error::{Result, ensure, error, report};
 
 /// The end of a ring that fills frames, each with a payload `P`. Dropping it tells the receiver, which still gets the
 /// frames that were finished.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Contents;
 use crate::backend::{Api, Owned, Queue, Resident};
-use crate::error::{Result, error, report};
 use crate::route::external::{DeviceHalf, Ticket};
+use crate::types::error::{Result, error, report};
 
 /// What the device has of a slot.
 struct Opened {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::{Route, Routing};
 use crate::backend::Api;
-use crate::error::{Error, Result, ensure, error};
+use crate::types::error::{Error, Result, ensure, error};
 
 /// What an object is for, which decides the best route.
 #[derive(Clone, Copy, PartialEq, Eq)]

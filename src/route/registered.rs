@@ -1,12 +1,12 @@
 //! The driver's own graphics resources.
 
 use crate::backend::{Api, Handle, Owned, Queue};
-use crate::error::{Result, report};
-use crate::gl::{Current, Gl, GlObject};
+use crate::sys::gl::{Context, Current, GlObject};
+use crate::types::error::{Result, report};
 
 /// One object's registration. The core maps a whole batch of them in one call.
 pub(crate) struct Registration {
-    gl: Gl,
+    gl: Context,
     api: Api,
     pub(crate) handle: Handle,
     pub(crate) mapped: bool,
@@ -16,7 +16,7 @@ impl Registration {
     /// Registers the object and maps it once, since a driver may accept what it then fails to map, or maps wrongly.
     pub(crate) fn new(gl: Current<'_>, api: &Api, object: &GlObject, queue: Queue) -> Result<Self> {
         let handle = api.register(&gl, object)?;
-        let mut this = Self { gl: gl.handle(), api: api.clone(), handle, mapped: false };
+        let mut this = Self { gl: gl.context(), api: api.clone(), handle, mapped: false };
         api.map(&gl, &[handle.raw], queue)?;
         this.mapped = true;
         api.check_mapped(api.mapped(handle, object)?, &object.shape())?;

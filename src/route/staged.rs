@@ -6,9 +6,9 @@
 use std::ptr::NonNull;
 
 use crate::backend::{Api, Owned, Place, Queue, Resident};
-use crate::error::{ErrorKind, Result, report};
-use crate::gl::{Current, Fence, GlObject, PixelBuffer};
-use crate::shape::Shape;
+use crate::sys::gl::{Current, Fence, GlObject, PixelBuffer};
+use crate::types::error::{ErrorKind, Result, report};
+use crate::types::shape::Shape;
 
 /// Above this size, overlapping two copies is not worth a second buffer.
 const MOST_FOR_TWO: usize = 256 << 20;

@@ -6,7 +6,7 @@ use std::slice;
 use crate::backend::Resident;
 use crate::device::Device;
 use crate::raw::{Access, Object};
-use crate::sealed::{Sealed, TOKEN, Token};
+use crate::types::sealed::{Sealed, TOKEN, Token};
 
 /// What can be mapped, such as a [`Buffer`](crate::Buffer) or a [`Texture`](crate::Texture).
 pub trait Shared: Sealed + Sized + 'static {

@@ -11,10 +11,10 @@ use super::batch::shared_methods;
 use super::{BufferView, BufferViewMut, Shared};
 use crate::backend::Resident;
 use crate::device::Device;
-use crate::error::Result;
 use crate::raw::{self, Object};
-use crate::sealed::{Sealed, TOKEN, Token};
-use crate::shape::{Shape, check_element};
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, TOKEN, Token};
+use crate::types::shape::{Shape, check_element};
 
 /// A GL buffer, or a range of one, that the device `D` can use as an array of `T`. GL has it until it is mapped.
 ///

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use super::Batch;
 use crate::device::Device;
-use crate::error::{Result, report};
 use crate::raw::{self, Access, Object, Objects};
-use crate::sealed::TOKEN;
+use crate::types::error::{Result, report};
+use crate::types::sealed::TOKEN;
 
 /// A typed batch, as the core takes it.
 struct Untyped<D, B>(B, PhantomData<D>);

@@ -7,12 +7,12 @@ use bytemuck::Pod;
 use super::batch::Stream;
 use super::{Buffer, Shared, Texture};
 use crate::device::Device;
-use crate::error::{Result, ensure};
-use crate::gl::Current;
 use crate::raw::{self, Access, Object, Objects};
 use crate::route::{Purpose, Route, Routing};
-use crate::sealed::TOKEN;
-use crate::shape::{ImageDesc, Shape};
+use crate::sys::gl::Current;
+use crate::types::error::{Result, ensure};
+use crate::types::sealed::TOKEN;
+use crate::types::shape::{ImageDesc, Shape};
 
 /// Textures or buffers in rotation, for work that computes each frame from the last.
 ///

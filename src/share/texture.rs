@@ -10,10 +10,10 @@ use super::{Mapping, Shared, TextureView, TextureViewMut, Writing};
 use crate::backend::Resident;
 use crate::copy::{CopyDestination, CopySource, Element, Layout, Nv12};
 use crate::device::Device;
-use crate::error::Result;
 use crate::raw::{Access, Object};
-use crate::sealed::{Sealed, TOKEN, Token};
-use crate::shape::{ImageDesc, Shape, check_texel};
+use crate::types::error::Result;
+use crate::types::sealed::{Sealed, TOKEN, Token};
+use crate::types::shape::{ImageDesc, Shape, check_texel};
 
 /// A GL texture or renderbuffer that the device `D` can use. GL has it until it is mapped.
 ///

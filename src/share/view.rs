@@ -7,9 +7,9 @@ use std::ops::Deref;
 use crate::backend::{Conversion, Resident};
 use crate::copy::{self, CopyDestination, CopySource, Element, Layout, Nv12};
 use crate::device::Device;
-use crate::error::Result;
-use crate::sealed::TOKEN;
-use crate::shape::ImageDesc;
+use crate::types::error::Result;
+use crate::types::sealed::TOKEN;
+use crate::types::shape::ImageDesc;
 
 /// A mapped buffer that the device may read.
 pub struct BufferView<'v, T, D: Device> {

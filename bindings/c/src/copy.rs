@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use glshare::dynamic::{ElementType, Home, Memory, Transfer};
+use glshare::ffi::{ElementType, Home, Memory, Transfer};
 use glshare::{ImageDesc, Layout, Nv12, YuvMatrix};
 
 use crate::arguments::{Versioned, array, constant};

@@ -1,6 +1,6 @@
 //! What an object holds.
 
-use glshare::dynamic::Kind;
+use glshare::ffi::Kind;
 use glshare::{Format, ImageDesc, Target};
 
 use crate::arguments::{Versioned, constant};

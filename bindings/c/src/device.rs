@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use glshare::dynamic::{self, AnyDevice, AnyStream};
+use glshare::ffi::{self, AnyDevice, AnyStream};
 use glshare::opencl3::command_queue::CommandQueue;
 use glshare::{Cuda, Device as _, Gl, Host, OpenCl, Route, Routing};
 
@@ -102,7 +102,7 @@ impl Device {
             GLSHARE_API_CUDA => (unsafe { cuda(&gl, native) }?.into(), Streams::Cuda),
             GLSHARE_API_OPENCL => {
                 // SAFETY: the caller's contract.
-                let (opencl, queue) = unsafe { dynamic::opencl_with_queue(&gl, native.expose_provenance()) }?;
+                let (opencl, queue) = unsafe { ffi::opencl_with_queue(&gl, native.expose_provenance()) }?;
                 (opencl.into(), Streams::OpenCl(queue))
             }
             _ => (Host::new(&gl)?.into(), Streams::Host),
@@ -141,7 +141,7 @@ impl Device {
 /// # Safety
 /// `context` must be null, or a context that outlives the result. So must the current one.
 unsafe fn cuda(gl: &Gl, context: *mut c_void) -> glshare::Result<Cuda> {
-    match if context.is_null() { dynamic::current_cuda_context()? } else { Some(context.cast()) } {
+    match if context.is_null() { ffi::current_cuda_context()? } else { Some(context.cast()) } {
         // SAFETY: the caller's contract.
         Some(context) => unsafe { Cuda::with_raw_context(gl, context) },
         None => Cuda::new(gl),

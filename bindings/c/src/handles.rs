@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use glshare::dynamic::this_thread;
+use glshare::ffi::this_thread;
 
 use crate::status::{Failure, GLSHARE_ERROR_INVALID_HANDLE, GLSHARE_ERROR_WRONG_THREAD, Result, invalid};
 

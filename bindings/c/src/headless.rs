@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use glshare::dynamic::AnyHeadless as Headless;
+use glshare::ffi::AnyHeadless as Headless;
 
 use crate::arguments::Out;
 use crate::handles::{self, Held};

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_ulonglong, c_void};
 
 use glshare::cuda::{Address, Filter, Sampler};
-use glshare::dynamic::{self, Access, View};
+use glshare::ffi::{self, Access, View};
 
 use crate::arguments::{Out, Versioned, array, constant};
 use crate::device::Device;
@@ -103,7 +103,7 @@ impl Batch {
         Ok((batch, first))
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(&mut dynamic::Object, Access)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(&mut ffi::Object, Access)) {
         for (claim, access) in &mut self.0 {
             // `claim` has seen this succeed.
             if let Ok((object, _)) = Found::of(claim).and_then(Found::object_mut) {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use glshare::dynamic::{self, Kind, Lent, View};
+use glshare::ffi::{self, Kind, Lent, View};
 
 use crate::arguments::{Out, Versioned, array};
 use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
@@ -17,7 +17,7 @@ pub struct glshare_object_opaque;
 pub type glshare_object = *mut glshare_object_opaque;
 
 pub(crate) struct Object {
-    object: dynamic::Object,
+    object: ffi::Object,
     device: Device,
 }
 
@@ -82,7 +82,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    fn object(&self) -> Result<&dynamic::Object> {
+    fn object(&self) -> Result<&ffi::Object> {
         match self {
             Self::Own(own) => Ok(&own.object),
             Self::Front(ping_pong) => Ok(ping_pong.inner.front()),
@@ -90,7 +90,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    pub(crate) fn object_mut(self) -> Result<(&'a mut dynamic::Object, &'a Device)> {
+    pub(crate) fn object_mut(self) -> Result<(&'a mut ffi::Object, &'a Device)> {
         match self {
             Self::Own(Object { object, device }) => Ok((object, device)),
             Self::Front(PingPong { inner, device }) => Ok((inner.front_mut()?, device)),
@@ -123,7 +123,7 @@ pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(Found<'_>) -> Re
 unsafe fn make(
     device: glshare_device,
     out: *mut glshare_object,
-    make: impl FnOnce(&dynamic::AnyDevice) -> Result<dynamic::Object>,
+    make: impl FnOnce(&ffi::AnyDevice) -> Result<ffi::Object>,
 ) -> glshare_status {
     call(|| {
         // SAFETY: the caller's contract.
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn glshare_object_create(
     object: *mut glshare_object,
 ) -> glshare_status {
     // SAFETY: the caller's contract.
-    unsafe { make(device, object, |device| Ok(dynamic::Object::create(device, glshare_desc::read(desc)?.kind()?)?)) }
+    unsafe { make(device, object, |device| Ok(ffi::Object::create(device, glshare_desc::read(desc)?.kind()?)?)) }
 }
 
 /// Shares `bytes` bytes from `offset` of the app's own buffer, or with 0 and 0 all of it.
@@ -158,7 +158,7 @@ pub unsafe extern "C" fn glshare_register_buffer(
 ) -> glshare_status {
     let range = ((offset, bytes) != (0, 0)).then_some(offset..offset.saturating_add(bytes));
     // SAFETY: the caller's contract.
-    unsafe { make(device, object, |device| Ok(dynamic::Object::register_buffer(device, gl_name, range)?)) }
+    unsafe { make(device, object, |device| Ok(ffi::Object::register_buffer(device, gl_name, range)?)) }
 }
 
 /// Shares the app's own texture or renderbuffer, with all its mip levels, as glshare_register_buffer does a buffer.
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn glshare_register_texture(
     expected: *const glshare_desc,
     object: *mut glshare_object,
 ) -> glshare_status {
-    let register = |device: &dynamic::AnyDevice| {
+    let register = |device: &ffi::AnyDevice| {
         if target == GLSHARE_TARGET_BUFFER {
             return Err(invalid!("a buffer is no texture: use glshare_register_buffer"));
         }
@@ -181,7 +181,7 @@ pub unsafe extern "C" fn glshare_register_texture(
         // SAFETY: the caller's contract.
         unsafe {
             let expected = if expected.is_null() { None } else { Some(glshare_desc::read(expected)?.kind()?.desc()?) };
-            Ok(dynamic::Object::register_texture(device, gl_name, target, expected.as_ref())?)
+            Ok(ffi::Object::register_texture(device, gl_name, target, expected.as_ref())?)
         }
     };
     // SAFETY: the caller's contract.
@@ -217,7 +217,7 @@ pub unsafe extern "C" fn glshare_object_route(
     zero_copy: *mut i32,
 ) -> glshare_status {
     call(|| {
-        let of = |object: &dynamic::Object| (object.route(), object.is_zero_copy());
+        let of = |object: &ffi::Object| (object.route(), object.is_zero_copy());
         let found = with(object, |found| {
             Ok(match found {
                 Found::Own(own) => of(&own.object),

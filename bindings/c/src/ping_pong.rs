@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use glshare::dynamic;
+use glshare::ffi;
 
 use crate::arguments::{Out, Versioned};
 use crate::desc::glshare_desc;
@@ -20,7 +20,7 @@ pub(crate) const FRONT: usize = 1;
 pub(crate) const NEXT: usize = 2;
 
 pub(crate) struct PingPong {
-    pub(crate) inner: dynamic::PingPong,
+    pub(crate) inner: ffi::PingPong,
     pub(crate) device: Device,
 }
 
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn glshare_ping_pong_create(
         // SAFETY: the caller's contract.
         let (kind, out) = unsafe { (glshare_desc::read(desc)?.kind()?, Out::new(ping_pong, "ping_pong")?) };
         let device = handles::with(device, |device: &mut Device| Ok(device.clone()))?;
-        out.set(handles::insert(PingPong { inner: dynamic::PingPong::new(&device.any, kind, depth as usize)?, device }))
+        out.set(handles::insert(PingPong { inner: ffi::PingPong::new(&device.any, kind, depth as usize)?, device }))
     })
 }
 

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use glshare::Device as _;
-use glshare::dynamic::{Holding, Kind, Lent, Part, Patience, Receiving, Sending};
+use glshare::ffi::{Holding, Kind, Lent, Part, Patience, Receiving, Sending};
 use glshare::ring::{Contents, Delivery};
 
 use crate::arguments::{Out, Versioned, constant};

@@ -4,16 +4,16 @@ use pyo3::prelude::*;
 
 use crate::guarded::{Freed, Guarded, call};
 
-impl Freed for glshare::dynamic::AnyHeadless {}
+impl Freed for glshare::ffi::AnyHeadless {}
 
 #[pyclass(frozen, module = "glshare._glshare")]
-pub(crate) struct Headless(Guarded<glshare::dynamic::AnyHeadless>);
+pub(crate) struct Headless(Guarded<glshare::ffi::AnyHeadless>);
 
 #[pymethods]
 impl Headless {
     #[new]
     fn new(py: Python<'_>) -> PyResult<Self> {
-        call(py, || Ok(Self(Guarded::new(glshare::dynamic::AnyHeadless::new()?))))
+        call(py, || Ok(Self(Guarded::new(glshare::ffi::AnyHeadless::new()?))))
     }
 
     fn make_current(&self, py: Python<'_>) -> PyResult<()> {

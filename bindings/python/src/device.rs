@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glshare::dynamic::{self, AnyDevice, Kind};
+use glshare::ffi::{self, AnyDevice, Kind};
 use glshare::opencl3::command_queue::CommandQueue;
 use glshare::ring::{Contents, Delivery};
 use glshare::{Cuda, Device as _, Format, Gl, Host, ImageDesc, Route, Routing, Target};
@@ -75,7 +75,7 @@ impl Device {
                 }
                 "opencl" => {
                     // SAFETY: the package has taken the handle from a live pyopencl queue.
-                    let (opencl, queue) = unsafe { dynamic::opencl_with_queue(&gl, native.unwrap_or(0)) }?;
+                    let (opencl, queue) = unsafe { ffi::opencl_with_queue(&gl, native.unwrap_or(0)) }?;
                     (opencl.into(), queue.get().expose_provenance(), Some(queue))
                 }
                 _ => (Host::new(&gl)?.into(), 0, None),
@@ -86,25 +86,25 @@ impl Device {
     }
 
     fn create_texture(&self, py: Python<'_>, desc: Desc) -> PyResult<Object> {
-        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::create(any, Kind::Texture(parse(&desc)?))?)))
+        self.any.with(py, |any| Ok(Object::new(any, ffi::Object::create(any, Kind::Texture(parse(&desc)?))?)))
     }
 
     fn register_texture(&self, py: Python<'_>, name: u32, target: &str) -> PyResult<Object> {
         let target = named("the target", target, TARGETS)?;
         // SAFETY: the manual asks for the contract, and all of it but same-sized new storage is checked at each use.
-        let register = |any: &AnyDevice| unsafe { dynamic::Object::register_texture(any, name, target, None) };
+        let register = |any: &AnyDevice| unsafe { ffi::Object::register_texture(any, name, target, None) };
         self.any.with(py, |any| Ok(Object::new(any, register(any)?)))
     }
 
     fn create_buffer(&self, py: Python<'_>, bytes: usize) -> PyResult<Object> {
-        let make = |any: &AnyDevice| dynamic::Object::create(any, Kind::Buffer(bytes));
-        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::lasting(any, true, make)?)))
+        let make = |any: &AnyDevice| ffi::Object::create(any, Kind::Buffer(bytes));
+        self.any.with(py, |any| Ok(Object::new(any, ffi::Object::lasting(any, true, make)?)))
     }
 
     fn register_buffer(&self, py: Python<'_>, name: u32) -> PyResult<Object> {
         // SAFETY: as for a texture.
-        let make = |any: &AnyDevice| unsafe { dynamic::Object::register_buffer(any, name, None) };
-        self.any.with(py, |any| Ok(Object::new(any, dynamic::Object::lasting(any, false, make)?)))
+        let make = |any: &AnyDevice| unsafe { ffi::Object::register_buffer(any, name, None) };
+        self.any.with(py, |any| Ok(Object::new(any, ffi::Object::lasting(any, false, make)?)))
     }
 
     /// The sender and the receiver. The caller keeps the stream alive for as long as they are.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use glshare::dynamic::this_thread;
+use glshare::ffi::this_thread;
 use pyo3::prelude::*;
 
 use crate::errors::{Failure, Result};

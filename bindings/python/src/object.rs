@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glshare::dynamic::{self, Access, AnyDevice, Kind};
+use glshare::ffi::{self, Access, AnyDevice, Kind};
 use glshare::opencl3::memory::{CL_MEM_REFERENCE_COUNT, get_mem_object_info};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -14,7 +14,7 @@ use crate::guarded::{Freed, Guarded};
 use crate::transfer::Copy;
 
 struct Shared {
-    object: dynamic::Object,
+    object: ffi::Object,
     device: AnyDevice,
     /// The `cl_mem` that has been lent.
     lent: Option<u64>,
@@ -46,7 +46,7 @@ pub(crate) struct Object {
 }
 
 impl Object {
-    pub(crate) fn new(device: &AnyDevice, object: dynamic::Object) -> Self {
+    pub(crate) fn new(device: &AnyDevice, object: ffi::Object) -> Self {
         let desc = object.kind().desc().ok();
         Self {
             gl_name: object.gl_name(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use glshare::dynamic::{Holding, Lent, Part, Patience, Receiving, Sending};
+use glshare::ffi::{Holding, Lent, Part, Patience, Receiving, Sending};
 use glshare::ring::Contents;
 use pyo3::prelude::*;
 

@@ -1,6 +1,6 @@
 //! A copy between an array and a whole image, as the package describes it.
 
-use glshare::dynamic::{ElementType, Home, Memory, Transfer};
+use glshare::ffi::{ElementType, Home, Memory, Transfer};
 use glshare::{ImageDesc, Layout};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::prelude::*;

@@ -1,7 +1,7 @@
 //! Map and unmap. A batch may mix staged resources with the driver's, and is mapped whole or not at all.
 
 use glshare::ErrorKind;
-use glshare::dynamic::{Access, AnyDevice, Object};
+use glshare::ffi::{Access, AnyDevice, Object};
 
 use crate::check;
 use crate::driver::{self, Handle};

@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use glshare::Device;
-use glshare::dynamic::is_current;
+use glshare::ffi::is_current;
 
 use crate::check::{self, Watch};
 use crate::contexts::calls_for_staging;

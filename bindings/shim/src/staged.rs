@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use glshare::dynamic::{Access, AnyDevice, Kind, Object, View, is_current};
+use glshare::ffi::{Access, AnyDevice, Kind, Object, View, is_current};
 use glshare::{Cuda, Device, ErrorKind, Gl, Route, Routing, Target};
 
 use crate::contexts;

@@ -7,12 +7,12 @@
 
 use super::board::MOST_PAYLOAD_BYTES;
 use super::nonsense;
-use crate::error::{Result, ensure};
-use crate::format::Format;
-use crate::gl::Uuid;
 use crate::ring::{Contents, Delivery};
 use crate::route::Route;
-use crate::shape::{ImageDesc, Target};
+use crate::sys::gl::Uuid;
+use crate::types::error::{Result, ensure};
+use crate::types::format::Format;
+use crate::types::shape::{ImageDesc, Target};
 
 /// In every version, the first message starts with these two words.
 const MAGIC: u64 = u64::from_le_bytes(*b"glshare\0");

@@ -3,7 +3,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::error::ErrorKind;
+use crate::types::error::ErrorKind;
 
 fn plan() -> impl Strategy<Value = Plan> {
     let texture = (select(Format::ALL), 1..300u32, 1..300u32, 1..4u32, any::<bool>()).prop_map(

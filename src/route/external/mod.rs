@@ -13,11 +13,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::backend::{Api, Handle, Owned, Queue, Resident};
-use crate::error::{ErrorKind, Result, ensure, report};
-use crate::gl::{self, Created, Current, Fence, Handover, Uuid};
-use crate::os::{Exported, Fd};
-use crate::shape::Shape;
-use crate::vulkan::{self, Vulkan};
+use crate::sys::gl::{self, Created, Current, Fence, Handover, Uuid};
+use crate::sys::os::{Exported, Fd};
+use crate::sys::vulkan::{self, Vulkan};
+use crate::types::error::{ErrorKind, Result, ensure, report};
+use crate::types::shape::Shape;
 
 pub(crate) use pair::{Convoy, Pair, Pairs};
 
@@ -110,7 +110,7 @@ impl Exporter {
 fn find_vulkan(gl: Current<'_>, gpu: Uuid, user: &str) -> Result<Arc<Vulkan>> {
     let caps = gl.caps();
     let Some(uuids) = caps.uuids.filter(|_| caps.external) else {
-        return Err(crate::error::error!(
+        return Err(crate::types::error::error!(
             Unsupported,
             "GL on \"{}\" lacks GL_EXT_memory_object_fd or GL_EXT_semaphore_fd",
             caps.renderer

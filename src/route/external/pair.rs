@@ -2,8 +2,8 @@
 
 use super::{DeviceHalf, GlHalf};
 use crate::backend::{Api, Handle, Queue};
-use crate::error::{Result, report};
-use crate::gl::{Current, Handover, UploadCache};
+use crate::sys::gl::{Current, Handover, UploadCache};
+use crate::types::error::{Result, report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Holder {

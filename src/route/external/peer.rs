@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Baton, DeviceHalf, GlHalf, Ticket, find_vulkan};
 use crate::backend::{Api, Owned, Resident};
-use crate::error::{Result, ensure};
-use crate::gl::{Created, Current, Uuid};
-use crate::os::{Exported, Fd};
-use crate::shape::Shape;
-use crate::vulkan::{self, Vulkan};
+use crate::sys::gl::{Created, Current, Uuid};
+use crate::sys::os::{Exported, Fd};
+use crate::sys::vulkan::{self, Vulkan};
+use crate::types::error::{Result, ensure};
+use crate::types::shape::Shape;
 
 /// One process's view of a slot's timeline.
 pub(crate) struct Timeline(Arc<Baton>);

@@ -1,0 +1,197 @@
+//! What a context can do, judged by its version and extensions. A function that resolves proves nothing, since
+//! `eglGetProcAddress` resolves any name.
+
+use std::collections::HashSet;
+use std::ffi::{CStr, CString, c_void};
+
+use super::platform::Platform;
+use super::raw;
+use crate::sys::workarounds::{GlDriver, GlWorkarounds};
+use crate::types::error::{Result, ensure, error};
+
+/// Identifies a GPU, or a driver, across APIs.
+pub(crate) type Uuid = [u8; 16];
+
+/// `GL_NV_timeline_semaphore`, which is newer than the generator's registry.
+#[derive(Clone, Copy)]
+pub(crate) struct Timelines {
+    pub(super) create: unsafe extern "system" fn(i32, *mut u32),
+    pub(super) parameter: unsafe extern "system" fn(u32, u32, *const i32),
+}
+
+pub(crate) struct Caps {
+    pub(crate) renderer: String,
+    pub(super) version: String,
+    pub(crate) es: bool,
+    pub(super) compatibility: bool,
+    /// `glGetTexLevelParameteriv`, which GLES 3.0 lacks.
+    pub(crate) level_queries: bool,
+    /// A texture can be asked about by its name, its target too.
+    pub(super) named_queries: bool,
+    pub(super) texture_storage: bool,
+    pub(super) buffer_storage: bool,
+    pub(super) clear_texture: bool,
+    pub(super) copy_image: bool,
+    pub(super) memory_barrier: bool,
+    pub(super) pack_invert: bool,
+    pub(super) pack_reverse_rows: bool,
+    pub(super) srgb_switch: bool,
+    pub(super) read_depth: bool,
+    pub(super) norm16: bool,
+    pub(super) workarounds: GlWorkarounds,
+    /// Memory and semaphores can be imported from file descriptors.
+    pub(crate) external: bool,
+    pub(crate) timelines: Option<Timelines>,
+    /// The GPU's UUID and the driver's.
+    pub(crate) uuids: Option<(Uuid, Uuid)>,
+    #[cfg(import)]
+    extensions: HashSet<String>,
+}
+
+#[cfg(import)]
+impl Caps {
+    pub(super) fn has(&self, extension: &str) -> bool {
+        self.extensions.contains(extension)
+    }
+}
+
+/// Reads "4.6.0 NVIDIA" or "OpenGL ES 3.2 Mesa" as whether it is GLES, and the version.
+fn parse_version(text: &str) -> Option<(bool, (u32, u32))> {
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).map(str::parse);
+    Some((text.starts_with("OpenGL ES"), (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+}
+
+/// # Safety
+/// `text` must be null or a C string.
+unsafe fn string(text: *const u8) -> String {
+    // SAFETY: the caller's contract.
+    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned() }
+}
+
+/// Loads the function table and asks the context what it can do.
+///
+/// # Safety
+/// A context of `platform` must be current.
+pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
+    let address = |name: &str| CString::new(name).map_or(std::ptr::null(), |name| platform.proc_address(&name));
+    let gl = raw::Gl::load_with(address);
+    ensure!(gl.GetString.is_loaded(), Unsupported, "the GL library does not give out glGetString");
+    // SAFETY: a context is current, and GL returns C strings.
+    let (version, renderer) = unsafe { (string(gl.GetString(raw::VERSION)), string(gl.GetString(raw::RENDERER))) };
+    let (es, number) = parse_version(&version)
+        .filter(|&(es, number)| number >= if es { (3, 0) } else { (3, 3) })
+        .ok_or_else(|| error!(Unsupported, "the context is \"{version}\": ask for GL 3.3 or GLES 3.0, or later"))?;
+    for name in env!("GLSHARE_REQUIRED_GL").split(' ') {
+        ensure!(!address(&format!("gl{name}")).is_null(), Unsupported, "\"{version}\" does not give out gl{name}");
+    }
+
+    let integer = |parameter| {
+        let mut value = 0;
+        // SAFETY: a context is current, and only single-valued state is named below.
+        unsafe { gl.GetIntegerv(parameter, &mut value) };
+        value
+    };
+    let extensions: HashSet<String> = (0..integer(raw::NUM_EXTENSIONS) as u32)
+        // SAFETY: the index is in range, and GL returns a C string.
+        .map(|index| unsafe { string(gl.GetStringi(raw::EXTENSIONS, index)) })
+        .collect();
+    let compatibility = !es && integer(raw::CONTEXT_PROFILE_MASK) as u32 & raw::CONTEXT_CORE_PROFILE_BIT == 0;
+    let has = |extension: &str| extensions.contains(extension);
+    let desktop = |version, extension| !es && (number >= version || has(extension));
+    let embedded = |version| es && number >= version;
+
+    let gl = raw::Gl::load_with(|name| match name {
+        "glBufferStorage" | "glClearTexImage" if es => address(&format!("{name}EXT")),
+        _ => address(name),
+    });
+    let all_loaded = |functions: &[&raw::FnPtr]| functions.iter().all(|function| function.is_loaded());
+    ensure!(
+        es || all_loaded(&[&gl.GetTexImage, &gl.ClampColor]) && (!compatibility || gl.PixelTransferf.is_loaded()),
+        Unsupported,
+        "\"{version}\" does not give out all of its pixel functions"
+    );
+    let workarounds =
+        GlWorkarounds::detect(&GlDriver { version: &version, renderer: &renderer, number, es, compatibility });
+    let memory_objects = !workarounds.refuses_memory_object_queries
+        && has("GL_EXT_memory_object")
+        && all_loaded(&[&gl.GetUnsignedBytei_vEXT, &gl.GetUnsignedBytevEXT]);
+    let external = memory_objects
+        && has("GL_EXT_memory_object_fd")
+        && has("GL_EXT_semaphore_fd")
+        && all_loaded(&[&gl.CreateMemoryObjectsEXT, &gl.DeleteMemoryObjectsEXT, &gl.MemoryObjectParameterivEXT])
+        && all_loaded(&[
+            &gl.ImportMemoryFdEXT,
+            &gl.BufferStorageMemEXT,
+            &gl.TexStorageMem2DEXT,
+            &gl.TexStorageMem3DEXT,
+        ])
+        && all_loaded(&[&gl.GenSemaphoresEXT, &gl.DeleteSemaphoresEXT, &gl.ImportSemaphoreFdEXT])
+        && all_loaded(&[&gl.SemaphoreParameterui64vEXT, &gl.SignalSemaphoreEXT, &gl.WaitSemaphoreEXT]);
+    let uuids = memory_objects.then(|| {
+        let (mut device, mut driver) = (Uuid::default(), Uuid::default());
+        // SAFETY: the extension is there, and each query writes 16 bytes.
+        unsafe {
+            gl.GetUnsignedBytei_vEXT(raw::DEVICE_UUID_EXT, 0, device.as_mut_ptr());
+            gl.GetUnsignedBytevEXT(raw::DRIVER_UUID_EXT, driver.as_mut_ptr());
+        }
+        (device, driver)
+    });
+
+    let caps = Caps {
+        es,
+        compatibility,
+        level_queries: (!es || embedded((3, 1))) && gl.GetTexLevelParameteriv.is_loaded(),
+        named_queries: desktop((4, 5), "GL_ARB_direct_state_access")
+            && !workarounds.refuses_texture_target_query
+            && all_loaded(&[&gl.GetTextureParameteriv, &gl.GetTextureLevelParameteriv]),
+        texture_storage: (es || desktop((4, 2), "GL_ARB_texture_storage"))
+            && all_loaded(&[&gl.TexStorage2D, &gl.TexStorage3D]),
+        buffer_storage: (desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"))
+            && gl.BufferStorage.is_loaded(),
+        clear_texture: (desktop((4, 4), "GL_ARB_clear_texture") || has("GL_EXT_clear_texture"))
+            && gl.ClearTexImage.is_loaded(),
+        copy_image: (desktop((4, 3), "GL_ARB_copy_image") || embedded((3, 2))) && gl.CopyImageSubData.is_loaded(),
+        memory_barrier: (desktop((4, 2), "GL_ARB_shader_image_load_store") || embedded((3, 1)))
+            && gl.MemoryBarrier.is_loaded(),
+        pack_invert: !es && has("GL_MESA_pack_invert"),
+        pack_reverse_rows: has("GL_ANGLE_pack_reverse_row_order"),
+        srgb_switch: !es || has("GL_EXT_sRGB_write_control"),
+        read_depth: !es || has("GL_NV_read_depth"),
+        norm16: !es || has("GL_EXT_texture_norm16"),
+        workarounds,
+        external,
+        timelines: has("GL_NV_timeline_semaphore").then(|| timelines(address)).flatten(),
+        uuids,
+        renderer,
+        version,
+        #[cfg(import)]
+        extensions,
+    };
+    Ok((gl, caps))
+}
+
+fn timelines(address: impl Fn(&str) -> *const c_void) -> Option<Timelines> {
+    type Create = unsafe extern "system" fn(i32, *mut u32);
+    type Parameter = unsafe extern "system" fn(u32, u32, *const i32);
+    // SAFETY: these are the extension's signatures, and a null address becomes `None`.
+    unsafe {
+        Some(Timelines {
+            create: std::mem::transmute::<*const c_void, Option<Create>>(address("glCreateSemaphoresNV"))?,
+            parameter: std::mem::transmute::<*const c_void, Option<Parameter>>(address("glSemaphoreParameterivNV"))?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_version;
+
+    #[test]
+    fn versions_are_read_from_desktop_and_embedded_strings() {
+        assert_eq!(parse_version("4.6.0 NVIDIA 580.95"), Some((false, (4, 6))));
+        assert_eq!(parse_version("3.3 (Core Profile) Mesa 22.3.6"), Some((false, (3, 3))));
+        assert_eq!(parse_version("OpenGL ES 3.2 v1.r32p1"), Some((true, (3, 2))));
+        assert_eq!(parse_version("OpenGL ES-CM 1.1"), Some((true, (1, 1))));
+        assert_eq!(parse_version(""), None);
+    }
+}

@@ -1,0 +1,366 @@
+//! The context guard, and work that waits for its own context.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_void};
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::caps::{self, Caps};
+use super::platform::{self, Platform};
+use super::raw;
+use super::state::Binding;
+use crate::sys::workarounds::GlWorkarounds;
+use crate::types::error::{Error, ErrorKind, Result, ensure, error};
+use crate::types::threads::{ThreadBound, lock};
+
+/// A GL context: the one that was current on this thread when the value was made.
+///
+/// Everything made from it checks that this very context is current before it calls a driver, and gives a
+/// [`NoContext`](crate::ErrorKind::NoContext), [`WrongContext`](crate::ErrorKind::WrongContext) or
+/// [`ContextLost`](crate::ErrorKind::ContextLost) error otherwise. It stays on its thread:
+///
+/// ```compile_fail,E0277
+/// fn send(gl: glshare::Gl) {
+///     std::thread::spawn(move || drop(gl));
+/// }
+/// ```
+#[derive(Clone)]
+#[repr(transparent)]
+pub struct Gl(Context, ThreadBound);
+
+/// The library's own handle to a GL context. Unlike a [`Gl`] it may be on any thread, because every use of it starts
+/// with [`check`](Self::check), which asks the window system what is current on the calling thread.
+#[derive(Clone)]
+pub(crate) struct Context(Arc<Inner>);
+
+/// Keeps alive a context that the library made.
+pub(super) trait Owner: Send + Sync {
+    /// Runs `work` with the context current, and then leaves the context for good.
+    fn last_use(&self, work: &dyn Fn());
+}
+
+struct Inner {
+    platform: &'static dyn Platform,
+    functions: raw::Gl,
+    caps: Caps,
+    identity: Identity,
+    /// See `Current::spare_byte`. It is made only where a workaround needs it.
+    spare_byte: OnceLock<u32>,
+    owner: Option<Arc<dyn Owner>>,
+}
+
+// SAFETY: only the function table is not `Send` and `Sync` by itself. It holds the addresses of GL's functions, which
+// never change and are the same on every thread.
+unsafe impl Send for Inner {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Inner {}
+
+/// Tells a context from a later one at the same address, by a vertex array whose divisors are two random numbers.
+/// Every supported GL has vertex arrays, and never shares them: a shared object would outlive its context.
+#[derive(Clone, Copy)]
+struct Identity {
+    handle: usize,
+    sentinel: u32,
+    secret: [u32; 2],
+}
+
+const SECRET_ATTRIBUTES: [u32; 2] = [1, 2];
+
+impl Identity {
+    /// # Safety
+    /// The context `handle` must be current, and `gl` must be its functions.
+    unsafe fn mark(handle: usize, gl: &raw::Gl) -> Self {
+        let random = RandomState::new().hash_one(handle);
+        // 24 bits each, which come back exactly even if a driver's query goes through a float.
+        let secret = [random as u32, (random >> 32) as u32].map(|bits| bits >> 8);
+        let mut this = Self { handle, sentinel: 0, secret };
+        // SAFETY: the caller's contract; `GenVertexArrays` writes one name.
+        unsafe {
+            gl.GenVertexArrays(1, &mut this.sentinel);
+            this.bound(gl, || {
+                for (attribute, value) in SECRET_ATTRIBUTES.into_iter().zip(secret) {
+                    gl.VertexAttribDivisor(attribute, value);
+                }
+            });
+        }
+        this
+    }
+
+    /// # Safety
+    /// A context must be current, and `gl` must be its platform's functions.
+    unsafe fn is_marked(&self, gl: &raw::Gl) -> bool {
+        // SAFETY: the caller's contract; the name is checked first, and each query writes one integer.
+        unsafe {
+            let divisor = |attribute| {
+                let mut value = 0;
+                gl.GetVertexAttribiv(attribute, raw::VERTEX_ATTRIB_ARRAY_DIVISOR, &mut value);
+                value as u32
+            };
+            gl.IsVertexArray(self.sentinel) == raw::TRUE
+                && self.bound(gl, || SECRET_ATTRIBUTES.map(divisor)) == self.secret
+        }
+    }
+
+    /// Runs `work` with the sentinel bound, and then binds the app's vertex array again.
+    ///
+    /// # Safety
+    /// As for `is_marked`, and the sentinel must be a vertex array's name.
+    unsafe fn bound<T>(&self, gl: &raw::Gl, work: impl FnOnce() -> T) -> T {
+        let mut previous = 0;
+        // SAFETY: the caller's contract; the query writes one integer.
+        unsafe {
+            gl.GetIntegerv(raw::VERTEX_ARRAY_BINDING, &mut previous);
+            gl.BindVertexArray(self.sentinel);
+            let result = work();
+            gl.BindVertexArray(previous as u32);
+            result
+        }
+    }
+}
+
+type Deferred = (Identity, Box<dyn FnOnce(&raw::Gl) + Send>);
+
+/// Clean-up for objects that were dropped while their context was not current, oldest first. It is process-wide
+/// because the context may come back on another thread, or under another `Gl`.
+static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
+static ANY_DEFERRED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The contexts that the library has made on this thread.
+    static OWNED: RefCell<Vec<Weak<Inner>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Gl {
+    /// Finds the EGL, GLX or WGL context that is current on this thread. It needs GL 3.3 or GLES 3.0. If it is a
+    /// `Headless` one, the result keeps it alive.
+    ///
+    /// # Safety
+    /// The context must not be destroyed while something made from it is mapped, or while a device still has work
+    /// queued on such an object. Drop those objects first; what is left afterwards only gives errors.
+    pub unsafe fn current() -> Result<Self> {
+        let owned: Vec<_> =
+            OWNED.try_with(|owned| owned.borrow().iter().filter_map(Weak::upgrade).collect()).unwrap_or_default();
+        let current = owned.into_iter().map(Context).find(|context| context.check().is_ok());
+        current.map_or_else(|| Self::adopt(None), |context| Ok(Self(context, PhantomData)))
+    }
+
+    /// Wraps the context that is current on this thread.
+    pub(super) fn adopt(owner: Option<Arc<dyn Owner>>) -> Result<Self> {
+        let platform = platform::current().ok_or_else(no_context)?;
+        // SAFETY: the platform has just reported a current context.
+        let (functions, caps, identity) = unsafe {
+            let (functions, caps) = caps::load(platform)?;
+            let identity = Identity::mark(platform.current_context(), &functions);
+            (functions, caps, identity)
+        };
+        let inner = Inner { platform, functions, caps, identity, spare_byte: OnceLock::new(), owner };
+        let context = Context(Arc::new(inner));
+        let current = context.check()?;
+        if current.workarounds().uploads_overtake_queued_work || current.workarounds().keeps_stale_host_copies {
+            context.0.spare_byte.get_or_init(|| current.make_byte());
+        }
+        _ = OWNED.try_with(|owned| {
+            owned.borrow_mut().retain(|known| known.strong_count() > 0);
+            owned.borrow_mut().extend(context.0.owner.as_ref().map(|_| Arc::downgrade(&context.0)));
+        });
+        Ok(Self(context, PhantomData))
+    }
+
+    pub(crate) fn check(&self) -> Result<Current<'_>> {
+        self.0.check()
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.0
+    }
+
+    /// `GL_RENDERER`: the name of the GPU or software rasteriser.
+    pub fn renderer(&self) -> &str {
+        &self.0.caps().renderer
+    }
+
+    /// `GL_VERSION`.
+    pub fn version(&self) -> &str {
+        &self.0.caps().version
+    }
+
+    /// The address of a GL function, for loaders such as `gl::load_with`.
+    pub fn proc_address(&self, name: &str) -> *const c_void {
+        self.0.proc_address(name)
+    }
+}
+
+impl Context {
+    /// The same context, as the app knows it.
+    pub(crate) fn as_gl(&self) -> &Gl {
+        // SAFETY: a `Gl` is a transparent wrapper around a `Context`.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+
+    pub(super) fn proc_address(&self, name: &str) -> *const c_void {
+        CString::new(name).map_or(std::ptr::null(), |name| self.0.platform.proc_address(&name))
+    }
+
+    pub(crate) fn caps(&self) -> &Caps {
+        &self.0.caps
+    }
+
+    /// The guard: proves that this context is current, and does the clean-up that was waiting for it.
+    pub(crate) fn check(&self) -> Result<Current<'_>> {
+        self.0.check().map(|()| Current(self, PhantomData))
+    }
+
+    /// Runs `work` now if this context is current, else the next time the guard finds it so, and never if it is lost.
+    pub(crate) fn when_current(&self, work: impl FnOnce(&raw::Gl) + Send + 'static) {
+        self.0.when_current(work);
+    }
+}
+
+fn no_context() -> Error {
+    error!(NoContext, "no GL context is current on this thread: make one current first")
+}
+
+impl Inner {
+    fn check(&self) -> Result<()> {
+        let handle = self.platform.current_context();
+        if handle == 0 && platform::current().is_none() {
+            return Err(no_context());
+        }
+        ensure!(
+            handle == self.identity.handle,
+            WrongContext,
+            "another GL context is current: make the one that this was made on current (sharing with it is not enough)"
+        );
+        // SAFETY: the platform has just reported a current context.
+        let same = unsafe { self.identity.is_marked(&self.functions) };
+        ensure!(same, ContextLost, "the GL context that this was made on has been destroyed: make it all again");
+        if ANY_DEFERRED.load(Ordering::Relaxed) {
+            self.run_deferred();
+        }
+        Ok(())
+    }
+
+    fn run_deferred(&self) {
+        let due: Vec<_> = {
+            let mut deferred = lock(&DEFERRED);
+            let due = deferred.extract_if(.., |(identity, _)| identity.handle == self.identity.handle).collect();
+            ANY_DEFERRED.store(!deferred.is_empty(), Ordering::Relaxed);
+            due
+        };
+        for (identity, work) in due {
+            // SAFETY: `check` has passed. Work for a destroyed context at this address is dropped unrun.
+            if unsafe { identity.is_marked(&self.functions) } {
+                work(&self.functions);
+            }
+        }
+    }
+
+    fn when_current(&self, work: impl FnOnce(&raw::Gl) + Send + 'static) {
+        match self.check() {
+            Ok(()) => work(&self.functions),
+            Err(error) if error.kind() == ErrorKind::ContextLost => {}
+            Err(_) => {
+                let mut deferred = lock(&DEFERRED);
+                deferred.push((self.identity, Box::new(work)));
+                ANY_DEFERRED.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let (sentinel, spare_byte) = (self.identity.sentinel, self.spare_byte.get().copied().unwrap_or(0));
+        let unmark = || {
+            // SAFETY: each call reads one name, which is ours, or 0, which GL ignores.
+            self.when_current(move |gl| unsafe {
+                gl.DeleteVertexArrays(1, &sentinel);
+                gl.DeleteBuffers(1, &spare_byte);
+            })
+        };
+        match &self.owner {
+            Some(owner) => owner.last_use(&unmark),
+            None => unmark(),
+        }
+    }
+}
+
+impl fmt::Debug for Gl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gl").field("renderer", &self.renderer()).field("version", &self.version()).finish()
+    }
+}
+
+/// Proof that the context is current, and its functions. It is never kept across a return to the app's code.
+#[derive(Clone, Copy)]
+pub(crate) struct Current<'a>(&'a Context, ThreadBound);
+
+impl<'a> Current<'a> {
+    pub(crate) fn context(self) -> Context {
+        self.0.clone()
+    }
+
+    pub(crate) fn caps(self) -> &'a Caps {
+        self.0.caps()
+    }
+
+    pub(crate) fn workarounds(self) -> &'a GlWorkarounds {
+        &self.caps().workarounds
+    }
+
+    /// The context's handle, and OpenCL's key and value for its display.
+    #[cfg(any(feature = "opencl", import))]
+    pub(crate) fn native_handles(self) -> [usize; 3] {
+        let [key, display] = self.0.0.platform.current_display();
+        [self.0.0.identity.handle, key, display]
+    }
+
+    /// A state value that is a single integer.
+    pub(super) fn integer(self, parameter: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: callers name single-valued state only.
+        unsafe { self.GetIntegerv(parameter, &mut value) };
+        value
+    }
+
+    /// A buffer of one byte, for the copies that `GlWorkarounds::uploads_overtake_queued_work` and `GlWorkarounds::keeps_stale_host_copies` call for.
+    pub(super) fn spare_byte(self) -> u32 {
+        self.0.0.spare_byte.get().copied().unwrap_or(0)
+    }
+
+    fn make_byte(self) -> u32 {
+        let mut name = 0;
+        // SAFETY: the first call writes one name, and no other memory is passed.
+        unsafe {
+            self.GenBuffers(1, &mut name);
+            let _binding = Binding::new(self, raw::COPY_WRITE_BUFFER, name);
+            self.BufferData(raw::COPY_WRITE_BUFFER, 1, std::ptr::null(), raw::DYNAMIC_COPY);
+        }
+        name
+    }
+
+    pub(crate) fn flush(self) {
+        // SAFETY: the context is current.
+        unsafe { self.Flush() }
+    }
+
+    /// Makes shaders' image and buffer writes visible to the copies that follow.
+    pub(crate) fn barrier(self) {
+        if self.caps().memory_barrier {
+            // SAFETY: the context has the function.
+            unsafe { self.MemoryBarrier(raw::ALL_BARRIER_BITS) }
+        }
+    }
+}
+
+impl Deref for Current<'_> {
+    type Target = raw::Gl;
+
+    fn deref(&self) -> &raw::Gl {
+        &self.0.0.functions
+    }
+}

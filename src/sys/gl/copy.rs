@@ -1,0 +1,157 @@
+//! Copies between two GL objects that look the same to a device, and between an object and the host's memory.
+
+use std::ops::Range;
+
+use super::framebuffer::Framebuffer;
+use super::name::Name;
+use super::object::{GlImage, GlObject};
+use super::state::Neutral;
+use super::{Current, PixelBuffer, raw};
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::Shape;
+
+/// What copies between one pair of objects need, in either direction, made once.
+pub(crate) struct Copier {
+    framebuffers: [Framebuffer; 2],
+    /// For a multisample image that cannot be resolved straight into the other's format.
+    resolved: Option<(Name, GlObject)>,
+    /// For images that cannot be blitted to a colour texture, such as depth and the legacy formats.
+    buffer: Option<PixelBuffer>,
+}
+
+impl Copier {
+    /// `plain` is a texture or buffer of the library's own, and `other` is anything of the same size and format.
+    pub(crate) fn new(gl: Current<'_>, plain: &GlObject, other: &GlObject) -> Result<Self> {
+        gl.checked(format_args!("preparing to copy {other}"), || {
+            let mut copier =
+                Self { framebuffers: [Framebuffer::new(gl), Framebuffer::new(gl)], resolved: None, buffer: None };
+            if let (GlObject::Image(plain), GlObject::Image(other)) = (plain, other) {
+                if other.multisample && other.native != plain.native {
+                    copier.resolved = Some(gl.create_resolve_target(other));
+                }
+                // A framebuffer need not take three channels, nor a level of a mutable chain that is incomplete. GLES
+                // reads everything through one, so it may as well blit.
+                let doubtful = other.native.padded || (!other.immutable && other.desc.levels > 1);
+                if other.native.is_depth()
+                    || other.native.legacy
+                    || (doubtful && !gl.caps().es && other.takes_uploads(false))
+                {
+                    copier.buffer = Some(PixelBuffer::plain(gl, Shape::Image(other.desc).bytes(), raw::STREAM_COPY));
+                }
+            }
+            Ok(copier)
+        })
+    }
+
+    /// Queues a copy. `to` must not be read-only.
+    pub(crate) fn copy(&mut self, gl: Current<'_>, from: &GlObject, to: &GlObject) -> Result<()> {
+        gl.barrier();
+        match (from, to, &self.resolved) {
+            (GlObject::Buffer(from), GlObject::Buffer(to), _) => {
+                gl.copy_into((from.name, from.offset), to);
+                Ok(())
+            }
+            (GlObject::Image(from), GlObject::Image(to), &Some((_, GlObject::Image(resolved)))) => {
+                self.blit(gl, from, &resolved)?;
+                self.copy_image(gl, &resolved, to)
+            }
+            (GlObject::Image(from), GlObject::Image(to), _) => self.copy_image(gl, from, to),
+            _ => Err(error!(InvalidArgument, "{from} cannot be copied to {to}")),
+        }
+    }
+
+    fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
+        if let Some(buffer) = &mut self.buffer {
+            buffer.fill_from_levels(gl, from, 0..from.desc.levels)?;
+            buffer.drain_into_levels(gl, to, 0..to.desc.levels);
+        } else if gl.caps().copy_image
+            && from.native == to.native
+            && from.immutable
+            && to.immutable
+            && !from.multisample
+            && !from.desc.format.component().is_integer()
+        {
+            // An integer texture whose filter is not nearest counts as incomplete here, so those are blitted.
+            let targets = [from, to].map(|image| image.desc.target.gl_enum());
+            for level in 0..from.desc.levels {
+                let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);
+                // SAFETY: the context has the function, and no memory is passed.
+                unsafe {
+                    gl.CopyImageSubData(
+                        from.name, targets[0], level, 0, 0, 0, to.name, targets[1], level, 0, 0, 0, width, height,
+                        depth,
+                    );
+                }
+            }
+        } else {
+            self.blit(gl, from, to)?;
+        }
+        Ok(())
+    }
+
+    fn blit(&self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
+        let _state = Neutral::blit(gl);
+        let mask = if from.native.is_depth() { raw::DEPTH_BUFFER_BIT } else { raw::COLOR_BUFFER_BIT };
+        for level in 0..from.desc.levels {
+            let [width, height, depth] = from.desc.level_size(level);
+            let (width, height) = (width as i32, height as i32);
+            for layer in 0..depth {
+                let _from = self.framebuffers[0].attach(gl, raw::READ_FRAMEBUFFER, from, level, layer)?;
+                let _to = self.framebuffers[1].attach(gl, raw::DRAW_FRAMEBUFFER, to, level, layer)?;
+                // SAFETY: both framebuffers are complete, and no memory is passed.
+                unsafe { gl.BlitFramebuffer(0, 0, width, height, 0, 0, width, height, mask, raw::NEAREST) };
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The levels and the number of bytes that a transfer of one level, or of a whole buffer, covers.
+fn part(object: &GlObject, level: u32, given: usize) -> Result<Range<u32>> {
+    let bytes = match object {
+        GlObject::Buffer(buffer) => buffer.bytes,
+        GlObject::Image(image) => {
+            image.desc.check_level(level)?;
+            image.desc.level_bytes(level)
+        }
+    };
+    ensure!(
+        given == bytes,
+        InvalidArgument,
+        "the slice has {given} bytes, but {object} ({}) takes {bytes}",
+        object.shape()
+    );
+    Ok(level..level + 1)
+}
+
+impl Current<'_> {
+    /// Writes a buffer, or one level of an image that takes uploads, from the host.
+    pub(crate) fn upload(self, object: &GlObject, level: u32, bytes: &[u8]) -> Result<()> {
+        let levels = part(object, level, bytes.len())?;
+        let buffer = PixelBuffer::plain(self, bytes.len(), raw::STREAM_DRAW);
+        let start = buffer.map(self, true)?;
+        // SAFETY: the mapping is as long as `bytes`, and is GL's memory.
+        unsafe { start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        buffer.unmap(self);
+        match object {
+            GlObject::Buffer(_) => buffer.drain_into(self, object),
+            GlObject::Image(image) => buffer.drain_into_levels(self, image, levels),
+        }
+        Ok(())
+    }
+
+    /// Reads a buffer, or one level of a single-sample image, to the host. It waits for GL.
+    pub(crate) fn download(self, object: &GlObject, level: u32, bytes: &mut [u8]) -> Result<()> {
+        let levels = part(object, level, bytes.len())?;
+        let mut buffer = PixelBuffer::plain(self, bytes.len(), raw::STREAM_READ);
+        match object {
+            GlObject::Buffer(_) => buffer.fill_from(self, object)?,
+            GlObject::Image(image) => buffer.fill_from_levels(self, image, levels)?,
+        }
+        let start = buffer.map(self, false)?;
+        // SAFETY: the mapping is as long as `bytes`, and is GL's memory.
+        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(start.as_ptr(), bytes.len()) };
+        buffer.unmap(self);
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! GL's side of memory and semaphores that come from Vulkan. Callers have checked `Caps::external`.
+
+use super::create::Created;
+use super::framebuffer::Framebuffer;
+use super::name::{Name, Namespace};
+use super::object::GlObject;
+use super::state::Binding;
+use super::{Current, errors, raw};
+use crate::sys::os::{Exported, Fd};
+use crate::types::error::Result;
+use crate::types::shape::Shape;
+
+const SEMAPHORE_TYPE_NV: u32 = 0x95B3;
+const SEMAPHORE_TYPE_TIMELINE_NV: i32 = 0x95B5;
+const TIMELINE_SEMAPHORE_VALUE_NV: u32 = 0x9595;
+
+impl Current<'_> {
+    /// Makes a zeroed object in exported memory.
+    pub(crate) fn import(self, shape: &Shape, memory: Exported) -> Result<Created> {
+        let name = Name::generate(self, Namespace::Memory);
+        self.hand_over("glImportMemoryFdEXT", memory.fd, |fd| {
+            // SAFETY: the parameter is one value, and the descriptor is open.
+            unsafe {
+                self.MemoryObjectParameterivEXT(name.get(), raw::DEDICATED_MEMORY_OBJECT_EXT, &1);
+                self.ImportMemoryFdEXT(name.get(), memory.size, raw::HANDLE_TYPE_OPAQUE_FD_EXT, fd);
+            }
+        })?;
+        self.create_in(shape, Some(name))
+    }
+
+    /// GL owns the descriptor after a successful import, and only then.
+    fn hand_over(self, call: &str, fd: Fd, import: impl FnOnce(i32)) -> Result<()> {
+        self.checked(call, || {
+            fd.hand_over(|fd| {
+                import(fd);
+                self.take_error().map_or(Ok(()), |code| Err(errors::describe(code, call)))
+            })
+        })
+    }
+}
+
+/// The objects whose contents a semaphore operation covers.
+#[derive(Default)]
+pub(crate) struct Handover {
+    buffers: Vec<u32>,
+    textures: Vec<u32>,
+    layouts: Vec<u32>,
+}
+
+impl Handover {
+    pub(crate) fn new(objects: &[Created]) -> Self {
+        let mut handover = Self::default();
+        for created in objects {
+            match created.object {
+                GlObject::Buffer(buffer) => handover.buffers.push(buffer.name),
+                GlObject::Image(image) => handover.textures.push(image.name),
+            }
+        }
+        handover.layouts = vec![raw::LAYOUT_GENERAL_EXT; handover.textures.len()];
+        handover
+    }
+
+    pub(crate) fn add(&mut self, more: &Self) {
+        self.buffers.extend(&more.buffers);
+        self.textures.extend(&more.textures);
+        self.layouts.extend(&more.layouts);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        [&mut self.buffers, &mut self.textures, &mut self.layouts].into_iter().for_each(Vec::clear);
+    }
+
+    /// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, by writing each buffer's first byte with its own value.
+    fn forget_readbacks(&self, gl: Current<'_>) {
+        for &buffer in self.buffers.iter().filter(|_| gl.workarounds().keeps_stale_host_copies) {
+            gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
+            gl.copy_bytes((gl.spare_byte(), 0), (buffer, 0), 1);
+        }
+    }
+}
+
+/// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, with a framebuffer for each level and face of a texture.
+/// That costs about 5 µs a framebuffer, so it is done only where the app may have uploaded.
+pub(crate) struct UploadCache(Vec<Framebuffer>);
+
+impl UploadCache {
+    pub(crate) fn new(gl: Current<'_>, object: &GlObject) -> Result<Self> {
+        let mut framebuffers = Vec::new();
+        if let (GlObject::Image(image), true) = (object, gl.workarounds().keeps_stale_host_copies) {
+            for level in 0..image.desc.levels {
+                for face in 0..image.desc.target.faces().count() as u32 {
+                    let framebuffer = Framebuffer::new(gl);
+                    framebuffer.attach(gl, raw::DRAW_FRAMEBUFFER, image, level, face)?.keep();
+                    framebuffers.push(framebuffer);
+                }
+            }
+        }
+        Ok(Self(framebuffers))
+    }
+
+    /// `binding` puts the app's framebuffer back, once for a whole batch.
+    pub(crate) fn forget<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
+        for name in self.0.iter().map(Framebuffer::name) {
+            match binding {
+                Some(binding) => binding.change(name),
+                None => *binding = Some(Binding::new(gl, raw::DRAW_FRAMEBUFFER, name)),
+            }
+        }
+    }
+}
+
+/// An imported semaphore.
+pub(crate) struct Semaphore {
+    name: Name,
+    timeline: bool,
+}
+
+impl Semaphore {
+    /// `timeline` needs `Caps::timelines`.
+    pub(crate) fn import(gl: Current<'_>, fd: Fd, timeline: bool) -> Result<Self> {
+        let name = match gl.caps().timelines.filter(|_| timeline) {
+            None => Name::generate(gl, Namespace::Semaphore),
+            Some(timelines) => {
+                let mut name = 0;
+                // SAFETY: the first call writes one name, and the second reads one value.
+                unsafe {
+                    (timelines.create)(1, &mut name);
+                    (timelines.parameter)(name, SEMAPHORE_TYPE_NV, &SEMAPHORE_TYPE_TIMELINE_NV);
+                }
+                Name::own(gl, Namespace::Semaphore, name)
+            }
+        };
+        // SAFETY: the descriptor is open.
+        let import = |fd| unsafe { gl.ImportSemaphoreFdEXT(name.get(), raw::HANDLE_TYPE_OPAQUE_FD_EXT, fd) };
+        gl.hand_over("glImportSemaphoreFdEXT", fd, import)?;
+        Ok(Self { name, timeline })
+    }
+
+    /// Queues a signal. It reaches the GPU with the next flush.
+    pub(crate) fn signal(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+        self.queue(gl, value, objects, raw::Gl::SignalSemaphoreEXT);
+    }
+
+    /// Makes GL's later work wait, on the GPU, for a signal that has been submitted.
+    pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+        self.queue(gl, value, objects, raw::Gl::WaitSemaphoreEXT);
+        objects.forget_readbacks(gl);
+    }
+
+    fn queue(
+        &self,
+        gl: Current<'_>,
+        value: u64,
+        Handover { buffers, textures, layouts }: &Handover,
+        call: unsafe fn(&raw::Gl, u32, u32, *const u32, u32, *const u32, *const u32),
+    ) {
+        // SAFETY: the value is one integer, and each list goes with its length; there is a layout for every texture.
+        unsafe {
+            if self.timeline {
+                gl.SemaphoreParameterui64vEXT(self.name.get(), TIMELINE_SEMAPHORE_VALUE_NV, &value);
+            }
+            call(
+                &gl,
+                self.name.get(),
+                buffers.len() as u32,
+                buffers.as_ptr(),
+                textures.len() as u32,
+                textures.as_ptr(),
+                layouts.as_ptr(),
+            );
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A GL context with no window and no display server, on an EGL device.
+
+use std::sync::{Arc, Mutex};
+
+use glutin::api::egl::{context::PossiblyCurrentContext, device::Device, display::Display};
+use glutin::config::{Api, ConfigSurfaceTypes, ConfigTemplateBuilder};
+use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, Version};
+use glutin::prelude::*;
+
+use super::context::Owner;
+use super::{Gl, platform};
+use crate::types::error::{Error, Result, ensure, error};
+use crate::types::threads::lock;
+
+/// The kind of GL that a [`Headless`] context offers, in the driver's newest version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Profile {
+    /// Desktop GL 3.3 or later, without the deprecated functions.
+    #[default]
+    Core,
+    /// Desktop GL 3.3 or later, with the deprecated functions.
+    Compatibility,
+    /// GLES 3.0 or later.
+    Es,
+}
+
+/// How to make a [`Headless`] context.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HeadlessOptions {
+    profile: Profile,
+    gpu: Option<[u8; 16]>,
+}
+
+impl HeadlessOptions {
+    /// Asks for another kind of GL than the core profile.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Asks for the GPU with this UUID. EGL and CUDA number their devices differently, so an index would not do.
+    pub fn gpu(self, uuid: [u8; 16]) -> Self {
+        Self { gpu: Some(uuid), ..self }
+    }
+}
+
+/// A GL context that needs no display. It lives until this value and everything made from it are dropped.
+#[derive(Debug)]
+pub struct Headless {
+    gl: Gl,
+    context: Arc<EglContext>,
+}
+
+#[derive(Debug)]
+struct EglContext(PossiblyCurrentContext);
+
+// SAFETY: EGL's calls may be made on any thread. It refuses to make a context current that is current on another
+// thread, and puts off destroying one until it no longer is.
+unsafe impl Send for EglContext {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for EglContext {}
+
+impl Headless {
+    /// Makes a core-profile context on the best device, and makes it current: an NVIDIA GPU, else another GPU, else
+    /// the software rasteriser.
+    pub fn new() -> Result<Self> {
+        Self::with(&HeadlessOptions::default())
+    }
+
+    /// Makes a context and makes it current. On failure, what was current stays so.
+    pub fn with(options: &HeadlessOptions) -> Result<Self> {
+        let install = "install a GL driver (on Debian: libegl1, libegl-mesa0 and libgl1-mesa-dri)";
+        let devices =
+            Device::query_devices().map_err(|cause| error!(NoDriver, "EGL is not usable ({cause}): {install}"));
+        let mut devices: Vec<_> = devices?.collect();
+        devices.sort_by_key(|device| {
+            let has = |extension| device.extensions().contains(extension);
+            (!has("EGL_NV_device_cuda"), has("EGL_MESA_device_software"))
+        });
+        ensure!(!devices.is_empty(), NoDriver, "EGL lists no device: {install}");
+
+        let restore = platform::egl::save_current();
+        let mut failures = Vec::new();
+        for device in &devices {
+            match Self::on(device, options) {
+                Ok(headless) => return Ok(headless),
+                Err(error) => failures.push(error.to_string()),
+            }
+        }
+        restore();
+        Err(error!(Unsupported, "no EGL device gives the context that was asked for: {}", failures.join("; ")))
+    }
+
+    fn on(device: &Device, options: &HeadlessOptions) -> Result<Self> {
+        // NVIDIA gives exactly the version that is asked for, so the newest is asked for first.
+        let (api, versions) = match options.profile {
+            Profile::Es => (Api::GLES3, &[(3, 2), (3, 1), (3, 0)][..]),
+            _ => (Api::OPENGL, &[(4, 6), (4, 5), (4, 3), (4, 1), (3, 3)][..]),
+        };
+        let attributes = |(major, minor)| {
+            let (builder, version) = (ContextAttributesBuilder::new(), Some(Version::new(major, minor)));
+            match options.profile {
+                Profile::Es => builder.with_context_api(ContextApi::Gles(version)),
+                Profile::Core => builder.with_context_api(ContextApi::OpenGl(version)).with_profile(GlProfile::Core),
+                _ => builder.with_context_api(ContextApi::OpenGl(version)).with_profile(GlProfile::Compatibility),
+            }
+        };
+        let display = display(device)?;
+        let template =
+            ConfigTemplateBuilder::new().with_api(api).with_surface_type(ConfigSurfaceTypes::empty()).build();
+        // SAFETY: the template names no native window.
+        let config = unsafe { display.find_configs(template) }.map_err(egl_error)?.next();
+        let config = config.ok_or_else(|| error!(Unsupported, "it has no {:?} configuration", options.profile))?;
+        // SAFETY: the attributes name no native window and no shared context.
+        let create = |version| unsafe { display.create_context(&config, &attributes(version).build(None)) };
+        let context = versions[1..].iter().fold(create(versions[0]), |made, &older| made.or_else(|_| create(older)));
+        let context = context.map_err(egl_error)?;
+        let context = Arc::new(EglContext(context.make_current_surfaceless().map_err(egl_error)?));
+        let gl = Gl::adopt(Some(context.clone())).inspect_err(|_| _ = context.0.make_not_current_in_place())?;
+        let found = gl.context().caps().uuids.map(|(gpu, _)| gpu);
+        ensure!(options.gpu.is_none() || options.gpu == found, Unsupported, "\"{}\" is another GPU", gl.renderer());
+        Ok(Self { gl, context })
+    }
+
+    /// The context, to make a device from.
+    pub fn gl(&self) -> &Gl {
+        &self.gl
+    }
+
+    /// Makes the context current again, after another one was.
+    pub fn make_current(&self) -> Result<()> {
+        self.context.0.make_current_surfaceless().map_err(egl_error)
+    }
+}
+
+/// Displays are kept for ever: terminating one would end every context on it, the app's own included.
+fn display(device: &Device) -> Result<Display> {
+    static DISPLAYS: Mutex<Vec<(Device, Display)>> = Mutex::new(Vec::new());
+    let mut displays = lock(&DISPLAYS);
+    if let Some((_, display)) = displays.iter().find(|(known, _)| known == device) {
+        return Ok(display.clone());
+    }
+    // SAFETY: no native display is passed.
+    let display = unsafe { Display::with_device(device, None) }.map_err(egl_error)?;
+    displays.push((device.clone(), display.clone()));
+    Ok(display)
+}
+
+fn egl_error(cause: glutin::error::Error) -> Error {
+    let error = error!(Driver, "EGL failed: {cause}");
+    match cause.raw_code() {
+        Some(code) => error.with_code(code as i32),
+        None => error,
+    }
+}
+
+impl Owner for EglContext {
+    fn last_use(&self, work: &dyn Fn()) {
+        let restore = (!self.0.is_current()).then(platform::egl::save_current);
+        if self.0.make_current_surfaceless().is_ok() {
+            work();
+            _ = self.0.make_not_current_in_place();
+        }
+        if let Some(restore) = restore {
+            restore();
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Everything that talks to GL. This layer validates GL objects; it knows nothing of devices.
+//!
+//! Every GL call goes through a [`Current`], which only the context guard hands out. Each function here puts back
+//! whatever GL state it changes.
+
+mod caps;
+mod context;
+mod copy;
+mod create;
+#[cfg(import)]
+mod egl_image;
+mod errors;
+mod external;
+mod fence;
+mod formats;
+#[cfg(import)]
+mod frame;
+mod framebuffer;
+#[cfg(all(feature = "headless", unix))]
+mod headless;
+mod name;
+mod object;
+mod platform;
+mod query;
+mod readback;
+mod state;
+mod transfer;
+
+#[allow(warnings, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod raw {
+    include!(concat!(env!("OUT_DIR"), "/gl.rs"));
+}
+
+pub(crate) use caps::Uuid;
+pub use context::Gl;
+pub(crate) use context::{Context, Current};
+pub(crate) use copy::Copier;
+pub(crate) use create::Created;
+#[cfg(import)]
+pub(crate) use egl_image::{DmaBuf, EglImage};
+pub(crate) use external::{Handover, Semaphore, UploadCache};
+pub(crate) use fence::Fence;
+#[cfg(import)]
+pub use frame::FrameTexture;
+#[cfg(import)]
+pub(crate) use frame::{Pinned, PlaneTexture};
+#[cfg(all(feature = "headless", unix))]
+pub use headless::{Headless, HeadlessOptions, Profile};
+pub(crate) use object::GlObject;
+pub(crate) use raw::Gl as Functions;
+pub(crate) use transfer::PixelBuffer;

@@ -1,0 +1,64 @@
+//! GL objects that the library owns.
+
+use super::{Context, Current, raw};
+
+#[derive(Clone, Copy)]
+pub(super) enum Namespace {
+    Buffer,
+    Texture,
+    Renderbuffer,
+    Framebuffer,
+    Memory,
+    Semaphore,
+}
+
+/// Deletes its object when dropped, on the right context.
+pub(super) struct Name {
+    gl: Context,
+    namespace: Namespace,
+    name: u32,
+}
+
+impl Name {
+    /// Memory objects and semaphores need `Caps::external`.
+    pub(super) fn generate(gl: Current<'_>, namespace: Namespace) -> Self {
+        let mut name = 0;
+        // SAFETY: each call writes one name.
+        unsafe {
+            match namespace {
+                Namespace::Buffer => gl.GenBuffers(1, &mut name),
+                Namespace::Texture => gl.GenTextures(1, &mut name),
+                Namespace::Renderbuffer => gl.GenRenderbuffers(1, &mut name),
+                Namespace::Framebuffer => gl.GenFramebuffers(1, &mut name),
+                Namespace::Memory => gl.CreateMemoryObjectsEXT(1, &mut name),
+                Namespace::Semaphore => gl.GenSemaphoresEXT(1, &mut name),
+            }
+        }
+        Self::own(gl, namespace, name)
+    }
+
+    pub(super) fn own(gl: Current<'_>, namespace: Namespace, name: u32) -> Self {
+        Self { gl: gl.context(), namespace, name }
+    }
+
+    pub(super) fn get(&self) -> u32 {
+        self.name
+    }
+}
+
+impl Drop for Name {
+    fn drop(&mut self) {
+        let (namespace, name) = (self.namespace, self.name);
+        // SAFETY: each call reads one name, which is ours.
+        self.gl.when_current(move |gl: &raw::Gl| unsafe {
+            match namespace {
+                Namespace::Buffer => gl.DeleteBuffers(1, &name),
+                Namespace::Texture => gl.DeleteTextures(1, &name),
+                Namespace::Renderbuffer => gl.DeleteRenderbuffers(1, &name),
+                Namespace::Framebuffer => gl.DeleteFramebuffers(1, &name),
+                Namespace::Memory => gl.DeleteMemoryObjectsEXT(1, &name),
+                Namespace::Semaphore => gl.DeleteSemaphoresEXT(1, &name),
+            }
+        });
+    }
+}

@@ -1,0 +1,303 @@
+//! Asks GL what the app's objects really are, since drivers accept wrong ones in silence.
+
+use std::ops::Range;
+
+use super::formats::Native;
+use super::object::{GlBuffer, GlImage, GlObject};
+use super::state::Binding;
+use super::{Current, raw};
+use crate::types::error::{Result, ensure, error};
+use crate::types::shape::{ImageDesc, Target};
+
+const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
+
+/// An image of the right target, ready for queries.
+struct Subject<'a> {
+    gl: Current<'a>,
+    target: Target,
+    name: u32,
+    /// Every map asks, and binding would be the dearest part of that. Without this, it is asked by its name.
+    binding: Option<Binding<'a>>,
+}
+
+impl<'a> Subject<'a> {
+    fn new(gl: Current<'a>, name: u32, target: Target) -> Result<Self> {
+        let noun = target.noun();
+        let is_renderbuffer = target == Target::Renderbuffer;
+        // Binding a fresh name would make it an object, and a context without validation would crash on a bad one.
+        // SAFETY: the context is current.
+        let exists = unsafe { if is_renderbuffer { gl.IsRenderbuffer(name) } else { gl.IsTexture(name) } };
+        ensure!(exists == raw::TRUE, InvalidObject, "{name} is not a {noun}: create one, bind it and give it storage");
+        let wrong_target = || error!(InvalidObject, "texture {name} is not a {target:?}: name the target that it has");
+        if !is_renderbuffer && gl.caps().named_queries {
+            let mut found = 0;
+            // SAFETY: the name is a texture, and the query writes one value.
+            unsafe { gl.GetTextureParameteriv(name, raw::TEXTURE_TARGET, &mut found) };
+            if found as u32 != target.gl_enum() {
+                let error = wrong_target();
+                return Err(error.reworded(format!("{error}, which is {}", target_name(found as u32))));
+            }
+            // By its name, a cube map tells of one face only.
+            if target != Target::CubeMap {
+                return Ok(Self { gl, target, name, binding: None });
+            }
+        }
+        let binding = Some(Binding::new(gl, target.gl_enum(), name));
+        if Binding::bound(gl, target.gl_enum()) != name {
+            return Err(wrong_target());
+        }
+        Ok(Self { gl, target, name, binding })
+    }
+
+    fn parameter(&self, parameter: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: callers name single-valued parameters of the object.
+        unsafe {
+            match self.target {
+                Target::Renderbuffer => self.gl.GetRenderbufferParameteriv(raw::RENDERBUFFER, parameter, &mut value),
+                _ if self.binding.is_none() => self.gl.GetTextureParameteriv(self.name, parameter, &mut value),
+                target => self.gl.GetTexParameteriv(target.gl_enum(), parameter, &mut value),
+            }
+        }
+        value
+    }
+
+    fn level_parameter(&self, face: u32, level: u32, parameter: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: callers have checked `Caps::level_queries`, and every level parameter is a single value.
+        unsafe {
+            match self.binding {
+                Some(_) => self.gl.GetTexLevelParameteriv(face, level as i32, parameter, &mut value),
+                None => self.gl.GetTextureLevelParameteriv(self.name, level as i32, parameter, &mut value),
+            }
+        }
+        value
+    }
+
+    fn can_be_asked(&self) -> bool {
+        self.target == Target::Renderbuffer || self.gl.caps().level_queries
+    }
+
+    /// The size and internal format of one level of one face.
+    fn storage(&self, face: u32, level: u32) -> ([u32; 3], u32) {
+        if self.target == Target::Renderbuffer {
+            let [width, height, internal] =
+                [raw::RENDERBUFFER_WIDTH, raw::RENDERBUFFER_HEIGHT, raw::RENDERBUFFER_INTERNAL_FORMAT]
+                    .map(|parameter| self.parameter(parameter) as u32);
+            return ([width, height, 1], internal);
+        }
+        let ask = |parameter| self.level_parameter(face, level, parameter) as u32;
+        let depth = match self.target {
+            Target::CubeMap => 6,
+            target if target.takes_3d_calls() => ask(raw::TEXTURE_DEPTH),
+            _ => 1,
+        };
+        ([ask(raw::TEXTURE_WIDTH), ask(raw::TEXTURE_HEIGHT), depth], ask(raw::TEXTURE_INTERNAL_FORMAT))
+    }
+
+    fn level_fits(&self, desc: &ImageDesc, internal: u32, level: u32) -> bool {
+        self.target.faces().all(|face| self.storage(face, level) == (desc.level_size(level), internal))
+    }
+
+    fn is_multisample(&self) -> bool {
+        match self.target {
+            Target::Renderbuffer => self.parameter(raw::RENDERBUFFER_SAMPLES) > 0,
+            target => target == Target::Texture2DMultisample,
+        }
+    }
+
+    fn is_immutable(&self) -> bool {
+        match self.target {
+            Target::Renderbuffer => true,
+            // It has no parameters to ask for before GL 4.3, and is never copied as an immutable image is.
+            Target::Texture2DMultisample => false,
+            _ => self.gl.caps().texture_storage && self.parameter(raw::TEXTURE_IMMUTABLE_FORMAT) != 0,
+        }
+    }
+
+    /// Whether it still has just the storage that `image` describes. One level more counts, as after
+    /// `glGenerateMipmap`, since drivers move an image to make room for it.
+    fn still_is(&self, image: &GlImage) -> bool {
+        let GlImage { desc, native, multisample, immutable, .. } = image;
+        let fits = |level| self.level_fits(desc, native.internal, level);
+        let has_grown = !immutable && desc.levels < desc.most_levels() && fits(desc.levels);
+        (0..desc.levels).all(fits) && !has_grown && self.is_multisample() == *multisample
+    }
+
+    fn describe(&self) -> Result<GlImage> {
+        let (name, target, noun) = (self.name, self.target, self.target.noun());
+        let face = *target.faces().start();
+        let (size, internal) = self.storage(face, 0);
+        let calls = match target {
+            Target::Renderbuffer => "glRenderbufferStorage",
+            Target::Texture2DMultisample => "glTexStorage2DMultisample",
+            _ if target.takes_3d_calls() => "glTexStorage3D or glTexImage3D",
+            _ => "glTexStorage2D or glTexImage2D",
+        };
+        ensure!(
+            !size.contains(&0),
+            InvalidObject,
+            "{noun} {name} has no storage at level 0: call {calls} before registering it"
+        );
+        let bits = |query| match target {
+            Target::Renderbuffer => self.parameter(raw::RENDERBUFFER_RED_SIZE),
+            _ => self.level_parameter(face, 0, query),
+        };
+        let (native, format) = Native::recognise(internal, bits).ok_or_else(|| {
+            error!(
+                Unsupported,
+                "{noun} {name} has internal format {internal:#06x}, which is packed, compressed, signed-normalised or \
+                 stencil: give it one with 8, 16 or 32 bits a channel, such as GL_RGBA8 or GL_RGBA16F"
+            )
+        })?;
+        ensure!(
+            !native.legacy || !self.gl.caps().es,
+            Unsupported,
+            "GLES cannot read {noun} {name}: use GL_R8 or GL_RG8"
+        );
+        ensure!(
+            !native.is_depth() || self.gl.caps().read_depth,
+            Unsupported,
+            "this GLES cannot read the depth in {noun} {name} (it lacks GL_NV_read_depth): render depth into GL_R32F"
+        );
+
+        let mut desc = ImageDesc::new(target, size, format);
+        desc.levels =
+            (0..desc.most_levels()).take_while(|&level| self.level_fits(&desc, internal, level)).count() as u32;
+        ensure!(
+            desc.levels > 0,
+            InvalidObject,
+            "cube map {name} is incomplete: give all six faces one size and format, as glTexStorage2D does"
+        );
+        desc.validate()?;
+        Ok(GlImage { name, desc, native, multisample: self.is_multisample(), immutable: self.is_immutable() })
+    }
+
+    /// Why GL would sample this texture as black with its own parameters, and the call that mends it.
+    fn incompleteness(&self, image: &GlImage) -> Option<String> {
+        let ImageDesc { target, levels, format, .. } = image.desc;
+        if target == Target::Renderbuffer || image.multisample {
+            return None;
+        }
+        let [min, mag] = [raw::TEXTURE_MIN_FILTER, raw::TEXTURE_MAG_FILTER].map(|filter| self.parameter(filter) as u32);
+        let mend = |parameter| format!("call glTexParameteri({}, {parameter})", target_name(target.gl_enum()));
+        let wanted = image.desc.most_levels().min((self.parameter(raw::TEXTURE_MAX_LEVEL) as u32).saturating_add(1));
+        if ![raw::NEAREST, raw::LINEAR].contains(&min) && !image.immutable && levels < wanted {
+            let mend = mend("GL_TEXTURE_MIN_FILTER, GL_NEAREST");
+            return Some(format!(
+                "its filter needs {wanted} mip levels and it has {levels}: {mend} or glGenerateMipmap"
+            ));
+        }
+        let filtered = mag != raw::NEAREST || ![raw::NEAREST, raw::NEAREST_MIPMAP_NEAREST].contains(&min);
+        (format.component().is_integer() && filtered).then(|| {
+            let (min, mag) = (mend("GL_TEXTURE_MIN_FILTER, GL_NEAREST"), "the same for GL_TEXTURE_MAG_FILTER");
+            format!("an integer format cannot be filtered: {min}, and {mag}")
+        })
+    }
+}
+
+fn target_name(target: u32) -> String {
+    match target {
+        raw::TEXTURE_1D => "GL_TEXTURE_1D (it cannot be shared: use a 2D texture of height 1)".into(),
+        raw::TEXTURE_2D => "GL_TEXTURE_2D".into(),
+        raw::TEXTURE_3D => "GL_TEXTURE_3D".into(),
+        raw::TEXTURE_RECTANGLE => "GL_TEXTURE_RECTANGLE".into(),
+        raw::TEXTURE_2D_ARRAY => "GL_TEXTURE_2D_ARRAY".into(),
+        raw::TEXTURE_CUBE_MAP => "GL_TEXTURE_CUBE_MAP".into(),
+        raw::TEXTURE_2D_MULTISAMPLE => "GL_TEXTURE_2D_MULTISAMPLE".into(),
+        raw::TEXTURE_BUFFER => "GL_TEXTURE_BUFFER (it cannot be shared: register its buffer)".into(),
+        other => format!("{other:#06x} (it cannot be shared: use a 2D array)"),
+    }
+}
+
+impl Current<'_> {
+    /// Describes the app's image. With `expected`, it must be that; GLES 3.0 cannot be asked, and takes its word.
+    /// With `complete`, an incomplete texture is an error, and not only a warning.
+    pub(crate) fn describe_image(
+        self,
+        name: u32,
+        target: Target,
+        expected: Option<&ImageDesc>,
+        complete: bool,
+    ) -> Result<GlImage> {
+        let subject = Subject::new(self, name, target)?;
+        let image = match expected {
+            _ if subject.can_be_asked() => subject.describe()?,
+            Some(&desc) => {
+                desc.validate()?;
+                let (native, immutable) = (Native::of(desc.format), subject.is_immutable());
+                GlImage { name, desc, native, multisample: false, immutable }
+            }
+            None => {
+                return Err(error!(
+                    Unsupported,
+                    "GLES 3.0 cannot be asked for a texture's size: describe it to `register_texture_as` (in C, in `expected`)"
+                ));
+            }
+        };
+        if let Some(expected) = expected {
+            ensure!(*expected == image.desc, InvalidObject, "{image} is a {}, not a {expected}", image.desc);
+        }
+        if let Some(reason) = subject.incompleteness(&image) {
+            ensure!(!complete, InvalidObject, "{image} is incomplete, and this device takes no such texture: {reason}");
+            log::warn!("{image} is incomplete, so GL samples it as black: {reason}");
+        }
+        Ok(image)
+    }
+
+    /// The size of a buffer that GL can copy from and to.
+    fn buffer_size(self, name: u32) -> Result<usize> {
+        // SAFETY: the context is current.
+        let exists = unsafe { self.IsBuffer(name) } == raw::TRUE;
+        ensure!(exists, InvalidObject, "{name} is not a buffer: create one, bind it and call glBufferData");
+        let _binding = Binding::new(self, raw::COPY_READ_BUFFER, name);
+        let ask = |parameter| {
+            let mut value = 0;
+            // SAFETY: every buffer parameter is a single value.
+            unsafe { self.GetBufferParameteri64v(raw::COPY_READ_BUFFER, parameter, &mut value) };
+            value
+        };
+        ensure!(
+            ask(raw::BUFFER_MAPPED) == 0 || ask(raw::BUFFER_ACCESS_FLAGS) as u32 & raw::MAP_PERSISTENT_BIT != 0,
+            StillMapped,
+            "GL has buffer {name} mapped: call glUnmapBuffer first"
+        );
+        Ok(ask(raw::BUFFER_SIZE) as usize)
+    }
+
+    /// Describes the app's buffer, or a range of its bytes.
+    pub(crate) fn describe_buffer(self, name: u32, range: Option<Range<usize>>) -> Result<GlBuffer> {
+        let total = self.buffer_size(name)?;
+        ensure!(total > 0, InvalidObject, "buffer {name} has no storage: call glBufferData before registering it");
+        let range = range.unwrap_or(0..total);
+        ensure!(
+            range.start < range.end && range.end <= total,
+            InvalidArgument,
+            "bytes {range:?} are not a part of buffer {name}, which has {total}"
+        );
+        Ok(GlBuffer { name, offset: range.start, bytes: range.len(), total })
+    }
+
+    /// Checks that an object is still what it was, because drivers go on mapping storage that GL has let go.
+    pub(crate) fn check_unchanged(self, object: &GlObject) -> Result<()> {
+        let deleted = |error: crate::Error| match error.kind() {
+            crate::ErrorKind::InvalidObject => error!(ObjectChanged, "{object} was deleted while it was shared"),
+            _ => error,
+        };
+        match object {
+            GlObject::Buffer(GlBuffer { name, total, .. }) => {
+                let now = self.buffer_size(*name).map_err(deleted)?;
+                ensure!(now == *total, ObjectChanged, "{object} had {total} bytes and now has {now}: {CHANGED}");
+            }
+            GlObject::Image(image @ GlImage { name, desc, .. }) => {
+                let subject = Subject::new(self, *name, desc.target).map_err(deleted)?;
+                ensure!(
+                    !subject.can_be_asked() || subject.still_is(image),
+                    ObjectChanged,
+                    "{object} was a {desc} and has been given other storage: {CHANGED}"
+                );
+            }
+        }
+        Ok(())
+    }
+}

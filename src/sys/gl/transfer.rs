@@ -1,0 +1,222 @@
+//! Moves whole objects to and from a private buffer, tightly packed, whatever state the app has set.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::name::{Name, Namespace};
+use super::object::{GlBuffer, GlImage, GlObject};
+use super::readback::Reader;
+use super::state::{Binding, Neutral};
+use super::{Current, raw};
+use crate::types::error::{Result, error};
+
+/// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
+const PAGE: usize = 64 << 10;
+
+/// A GL buffer that pixels and bytes pass through.
+pub(crate) struct PixelBuffer {
+    name: Name,
+    /// Where the payload starts within the buffer.
+    start: usize,
+    bytes: usize,
+    persistent: Option<NonNull<u8>>,
+    reader: Reader,
+}
+
+// SAFETY: the one pointer is the address of a persistent mapping, which is valid on every thread.
+unsafe impl Send for PixelBuffer {}
+// SAFETY: as for `Send`. A shared reference gives out the address, but never reads or writes through it.
+unsafe impl Sync for PixelBuffer {}
+
+impl PixelBuffer {
+    /// A buffer for copies that stay within GL, or that the host maps now and then.
+    pub(super) fn plain(gl: Current<'_>, bytes: usize, usage: u32) -> Self {
+        let name = Name::generate(gl, Namespace::Buffer);
+        let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, name.get());
+        // SAFETY: no memory is passed.
+        unsafe { gl.BufferData(raw::COPY_WRITE_BUFFER, bytes as _, std::ptr::null(), usage) };
+        Self { name, start: 0, bytes, persistent: None, reader: Reader::default() }
+    }
+
+    /// A buffer in host memory that stays mapped, where GL allows that.
+    pub(crate) fn staging(gl: Current<'_>, bytes: usize) -> Result<Self> {
+        gl.checked(format_args!("making a staging buffer of {bytes} bytes"), || {
+            if !gl.caps().buffer_storage {
+                return Ok(Self::plain(gl, bytes, raw::STREAM_READ));
+            }
+            let name = Name::generate(gl, Namespace::Buffer);
+            let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, name.get());
+            let access = raw::MAP_READ_BIT | raw::MAP_WRITE_BIT | raw::MAP_PERSISTENT_BIT | raw::MAP_COHERENT_BIT;
+            let total = if bytes < PAGE { bytes } else { bytes.next_multiple_of(PAGE) + PAGE };
+            // SAFETY: the context has buffer storage, and no memory is passed.
+            let base = unsafe {
+                gl.BufferStorage(
+                    raw::COPY_WRITE_BUFFER,
+                    total as _,
+                    std::ptr::null(),
+                    access | raw::CLIENT_STORAGE_BIT,
+                );
+                gl.MapBufferRange(raw::COPY_WRITE_BUFFER, 0, total as _, access).cast::<u8>()
+            };
+            let base = NonNull::new(base).ok_or_else(|| cannot_map(bytes))?;
+            let start = if bytes < PAGE { 0 } else { base.addr().get().wrapping_neg() % PAGE };
+            // SAFETY: `start` is less than the spare page.
+            let persistent = Some(unsafe { base.add(start) });
+            Ok(Self { name, start, bytes, persistent, reader: Reader::default() })
+        })
+    }
+
+    /// The whole pages that hold the payload, if it stays mapped and is large enough to be worth page-locking.
+    pub(crate) fn pages(&self) -> Option<NonNull<[u8]>> {
+        let start = self.persistent.filter(|_| self.bytes >= PAGE)?;
+        Some(NonNull::slice_from_raw_parts(start, self.bytes.next_multiple_of(PAGE)))
+    }
+
+    pub(crate) fn stays_mapped(&self) -> bool {
+        self.persistent.is_some()
+    }
+
+    /// The payload's address, until `unmap`. A buffer that stays mapped does not wait for GL here.
+    pub(crate) fn map(&self, gl: Current<'_>, write: bool) -> Result<NonNull<u8>> {
+        if let Some(start) = self.persistent {
+            return Ok(start);
+        }
+        let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, self.name.get());
+        let access = if write { raw::MAP_WRITE_BIT | raw::MAP_INVALIDATE_BUFFER_BIT } else { raw::MAP_READ_BIT };
+        // SAFETY: the range is the whole buffer.
+        let start = unsafe { gl.MapBufferRange(raw::COPY_WRITE_BUFFER, 0, self.bytes as _, access) };
+        NonNull::new(start.cast()).ok_or_else(|| cannot_map(self.bytes))
+    }
+
+    pub(crate) fn unmap(&self, gl: Current<'_>) {
+        if self.persistent.is_none() {
+            let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, self.name.get());
+            // SAFETY: the buffer is bound.
+            unsafe { gl.UnmapBuffer(raw::COPY_WRITE_BUFFER) };
+        }
+    }
+
+    pub(super) fn name(&self) -> u32 {
+        self.name.get()
+    }
+
+    /// Queues a copy of the object into this buffer. An image must not be multisample.
+    pub(crate) fn fill_from(&mut self, gl: Current<'_>, object: &GlObject) -> Result<()> {
+        match object {
+            GlObject::Buffer(buffer) => {
+                gl.barrier();
+                gl.copy_bytes((buffer.name, buffer.offset), (self.name(), self.start), buffer.bytes);
+                Ok(())
+            }
+            GlObject::Image(image) => self.fill_from_levels(gl, image, 0..image.desc.levels),
+        }
+    }
+
+    pub(super) fn fill_from_levels(&mut self, gl: Current<'_>, image: &GlImage, levels: Range<u32>) -> Result<()> {
+        gl.barrier();
+        let _state = (Neutral::pack(gl), Binding::new(gl, raw::PIXEL_PACK_BUFFER, self.name()));
+        let mut offset = self.start;
+        for level in levels {
+            self.reader.read_level(gl, image, level, offset)?;
+            offset += image.desc.level_bytes(level);
+        }
+        Ok(())
+    }
+
+    /// Queues a copy of this buffer into the object. An image must take uploads.
+    pub(crate) fn drain_into(&self, gl: Current<'_>, object: &GlObject) {
+        match object {
+            GlObject::Buffer(buffer) => gl.copy_into((self.name(), self.start), buffer),
+            GlObject::Image(image) => self.drain_into_levels(gl, image, 0..image.desc.levels),
+        }
+    }
+
+    pub(super) fn drain_into_levels(&self, gl: Current<'_>, image: &GlImage, levels: Range<u32>) {
+        let _state = (Neutral::unpack(gl), Binding::new(gl, raw::PIXEL_UNPACK_BUFFER, self.name()));
+        let _binding = Binding::new(gl, image.desc.target.gl_enum(), image.name);
+        let mut offset = self.start;
+        for level in levels {
+            let [_, height, depth] = image.desc.level_size(level);
+            for layer in 0..depth {
+                // SAFETY: the image is bound, and the source is an offset into a buffer, whose bounds GL checks.
+                unsafe { gl.upload_rows(image, level, layer, 0..height, offset as _) };
+                offset += image.desc.level_bytes(level) / depth as usize;
+            }
+        }
+    }
+}
+
+fn cannot_map(bytes: usize) -> crate::Error {
+    error!(OutOfMemory, "GL could not map a staging buffer of {bytes} bytes")
+}
+
+impl Current<'_> {
+    /// Copies between two buffers, each given as its name and an offset.
+    pub(super) fn copy_bytes(self, from: (u32, usize), to: (u32, usize), bytes: usize) {
+        let _from = Binding::new(self, raw::COPY_READ_BUFFER, from.0);
+        let _to = Binding::new(self, raw::COPY_WRITE_BUFFER, to.0);
+        // SAFETY: no memory is passed.
+        unsafe {
+            self.CopyBufferSubData(raw::COPY_READ_BUFFER, raw::COPY_WRITE_BUFFER, from.1 as _, to.1 as _, bytes as _)
+        };
+    }
+
+    /// Fills a buffer that the app may write next.
+    pub(super) fn copy_into(self, from: (u32, usize), to: &GlBuffer) {
+        self.copy_bytes(from, (to.name, to.offset), to.bytes);
+        self.hold_back_uploads(to);
+    }
+
+    /// Makes the app's next upload to a buffer wait for all that GL waits for so far. See `GlWorkarounds::uploads_overtake_queued_work`.
+    pub(crate) fn hold_back_uploads(self, buffer: &GlBuffer) {
+        if self.workarounds().uploads_overtake_queued_work {
+            self.copy_bytes((buffer.name, buffer.offset), (self.spare_byte(), 0), 1);
+        }
+    }
+
+    /// # Safety
+    /// The image must be bound, and `pixels` must be valid for those rows under the current unpack state.
+    pub(super) unsafe fn upload_rows(
+        self,
+        image: &GlImage,
+        level: u32,
+        layer: u32,
+        rows: Range<u32>,
+        pixels: *const c_void,
+    ) {
+        let (target, (format, kind)) = (image.desc.target, image.transfer());
+        let [width, top, height] =
+            [image.desc.level_size(level)[0], rows.start, rows.end - rows.start].map(|n| n as i32);
+        // SAFETY: the caller's contract.
+        unsafe {
+            if target.takes_3d_calls() {
+                self.TexSubImage3D(
+                    target.gl_enum(),
+                    level as i32,
+                    0,
+                    top,
+                    layer as i32,
+                    width,
+                    height,
+                    1,
+                    format,
+                    kind,
+                    pixels,
+                );
+            } else {
+                self.TexSubImage2D(
+                    target.faces().start() + layer,
+                    level as i32,
+                    0,
+                    top,
+                    width,
+                    height,
+                    format,
+                    kind,
+                    pixels,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Vulkan, used only to make memory and semaphores that both GL and a device can import. Nothing is ever submitted.
+
+mod memory;
+mod semaphore;
+
+use std::sync::{Arc, Mutex};
+
+use ash::{khr, vk};
+
+use crate::sys::gl::Uuid;
+use crate::types::error::{Error, ErrorKind, Result, ensure, error};
+use crate::types::threads::lock;
+
+pub(crate) use memory::Memory;
+pub(crate) use semaphore::Semaphore;
+
+/// A Vulkan device on GL's GPU and driver.
+pub(crate) struct Vulkan {
+    _entry: ash::Entry,
+    instance: ash::Instance,
+    physical: vk::PhysicalDevice,
+    device: ash::Device,
+    memory_fd: khr::external_memory_fd::Device,
+    semaphore_fd: khr::external_semaphore_fd::Device,
+    pub(crate) timelines: bool,
+}
+
+impl Vulkan {
+    /// The device with this GPU and driver UUID. Making one takes about 100 ms, so it is kept for the process's life.
+    pub(crate) fn get(uuids: (Uuid, Uuid)) -> Result<Arc<Self>> {
+        type Known = ((Uuid, Uuid), Result<Arc<Vulkan>>);
+        static KNOWN: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+        let mut known = lock(&KNOWN);
+        if let Some((_, found)) = known.iter().find(|(key, _)| *key == uuids) {
+            return found.clone();
+        }
+        let opened = Self::open(uuids).map(Arc::new);
+        if !matches!(&opened, Err(error) if error.kind() == ErrorKind::OutOfMemory) {
+            known.push((uuids, opened.clone()));
+        }
+        opened
+    }
+
+    fn open(uuids: (Uuid, Uuid)) -> Result<Self> {
+        // SAFETY: the Vulkan loader's initialisers are harmless.
+        let entry = unsafe { ash::Entry::load() }
+            .map_err(|cause| error!(Unsupported, "Vulkan is not installed ({cause}): on Debian, install libvulkan1"))?;
+        // Drivers that the loader brings in may be shared with GL, so it is never unloaded, even after a failure.
+        std::mem::forget(entry.clone());
+        let application = vk::ApplicationInfo::default().engine_name(c"glshare").api_version(vk::API_VERSION_1_2);
+        // SAFETY: the structures are complete and outlive the call.
+        let instance =
+            unsafe { entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) }
+                .map_err(failed("vkCreateInstance"))?;
+        match open_device(&instance, uuids) {
+            Ok((physical, device, timelines)) => Ok(Self {
+                memory_fd: khr::external_memory_fd::Device::new(&instance, &device),
+                semaphore_fd: khr::external_semaphore_fd::Device::new(&instance, &device),
+                _entry: entry,
+                instance,
+                physical,
+                device,
+                timelines,
+            }),
+            Err(error) => {
+                // SAFETY: nothing was made from the instance.
+                unsafe { instance.destroy_instance(None) };
+                Err(error)
+            }
+        }
+    }
+}
+
+/// Finds the device, and says whether it has timeline semaphores.
+fn open_device(instance: &ash::Instance, uuids: (Uuid, Uuid)) -> Result<(vk::PhysicalDevice, ash::Device, bool)> {
+    let matches = |&physical: &vk::PhysicalDevice| {
+        let mut ids = vk::PhysicalDeviceIDProperties::default();
+        // SAFETY: the device is the instance's, and the 1.1 query is made only of a device that has it.
+        unsafe {
+            if instance.get_physical_device_properties(physical).api_version < vk::API_VERSION_1_2 {
+                return false;
+            }
+            instance.get_physical_device_properties2(
+                physical,
+                &mut vk::PhysicalDeviceProperties2::default().push_next(&mut ids),
+            );
+        }
+        (ids.device_uuid, ids.driver_uuid) == uuids
+    };
+    // SAFETY: the instance is alive.
+    let all = unsafe { instance.enumerate_physical_devices() }.map_err(failed("vkEnumeratePhysicalDevices"))?;
+    let physical = all.into_iter().find(matches).ok_or_else(|| {
+        error!(Unsupported, "no Vulkan 1.2 device has GL's GPU and driver: install that driver's Vulkan package")
+    })?;
+
+    // SAFETY: the device is the instance's.
+    let offered = unsafe { instance.enumerate_device_extension_properties(physical) }
+        .map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
+    let needed = [khr::external_memory_fd::NAME, khr::external_semaphore_fd::NAME];
+    for name in needed {
+        let found = offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        ensure!(found, Unsupported, "the Vulkan driver lacks {}", name.to_string_lossy());
+    }
+
+    let mut timeline = vk::PhysicalDeviceTimelineSemaphoreFeatures::default();
+    // SAFETY: the device is the instance's, and has Vulkan 1.2.
+    unsafe {
+        instance.get_physical_device_features2(
+            physical,
+            &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut timeline),
+        )
+    };
+    let timelines = timeline.timeline_semaphore == vk::TRUE;
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[0.0])];
+    let extensions = needed.map(|name| name.as_ptr());
+    let info = vk::DeviceCreateInfo::default()
+        .queue_create_infos(&queues)
+        .enabled_extension_names(&extensions)
+        .push_next(&mut timeline);
+    // SAFETY: the structures are complete and outlive the call; every device has queue family 0.
+    let device = unsafe { instance.create_device(physical, &info, None) }.map_err(failed("vkCreateDevice"))?;
+    Ok((physical, device, timelines))
+}
+
+fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
+    move |result| {
+        let kind = match result {
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+            | vk::Result::ERROR_OUT_OF_HOST_MEMORY
+            | vk::Result::ERROR_TOO_MANY_OBJECTS => ErrorKind::OutOfMemory,
+            vk::Result::ERROR_FORMAT_NOT_SUPPORTED | vk::Result::ERROR_INCOMPATIBLE_DRIVER => ErrorKind::Unsupported,
+            _ => ErrorKind::Driver,
+        };
+        Error::new(kind, format!("{call} gave VK_{result:?} ({})", result.as_raw())).with_code(result.as_raw())
+    }
+}

@@ -1,0 +1,72 @@
+//! Exportable semaphores.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::{Vulkan, failed};
+use crate::sys::os::Fd;
+use crate::types::error::Result;
+
+const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+
+pub(crate) struct Semaphore {
+    vulkan: Arc<Vulkan>,
+    semaphore: vk::Semaphore,
+    pub(crate) timeline: bool,
+}
+
+impl Semaphore {
+    /// Starts unsignalled, or at 0. `timeline` needs `Vulkan::timelines`.
+    pub(crate) fn new(vulkan: &Arc<Vulkan>, timeline: bool) -> Result<Self> {
+        let kind = if timeline { vk::SemaphoreType::TIMELINE } else { vk::SemaphoreType::BINARY };
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(kind);
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(OPAQUE_FD);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind).push_next(&mut export);
+        // SAFETY: the structures are complete and outlive the call.
+        let semaphore = unsafe { vulkan.device.create_semaphore(&info, None) }.map_err(failed("vkCreateSemaphore"))?;
+        Ok(Self { vulkan: vulkan.clone(), semaphore, timeline })
+    }
+
+    /// Another process's timeline. It needs `Vulkan::timelines`.
+    #[cfg(import)]
+    pub(crate) fn import_timeline(vulkan: &Arc<Vulkan>, fd: Fd) -> Result<Self> {
+        let this = Self::new(vulkan, true)?;
+        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(this.semaphore).handle_type(OPAQUE_FD);
+        // SAFETY: the semaphore is new and unused, and the descriptor is open.
+        let import = |fd| unsafe { vulkan.semaphore_fd.import_semaphore_fd(&info.fd(fd)) };
+        fd.hand_over(|fd| import(fd).map_err(failed("vkImportSemaphoreFdKHR"))).map(|()| this)
+    }
+
+    /// A new descriptor, for one importer.
+    pub(crate) fn export(&self) -> Result<Fd> {
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.semaphore).handle_type(OPAQUE_FD);
+        // SAFETY: the semaphore was made for this kind of export, and the descriptor is new.
+        unsafe { Fd::own(self.vulkan.semaphore_fd.get_semaphore_fd(&info).map_err(failed("vkGetSemaphoreFdKHR"))?) }
+    }
+
+    /// How far a timeline has got.
+    pub(crate) fn value(&self) -> Result<u64> {
+        crate::types::error::ensure!(self.timeline, Unsupported, "a binary semaphore has no value");
+        // SAFETY: the semaphore is a timeline.
+        unsafe { self.vulkan.device.get_semaphore_counter_value(self.semaphore) }
+            .map_err(failed("vkGetSemaphoreCounterValue"))
+    }
+
+    /// Raises a timeline to `value` from the host. A binary semaphore cannot be signalled that way.
+    pub(crate) fn force(&self, value: u64) -> Result<()> {
+        if !self.timeline || self.value()? >= value {
+            return Ok(());
+        }
+        let info = vk::SemaphoreSignalInfo::default().semaphore(self.semaphore).value(value);
+        // SAFETY: the semaphore is a timeline, and its value only rises.
+        unsafe { self.vulkan.device.signal_semaphore(&info) }.map_err(failed("vkSignalSemaphore"))
+    }
+}
+
+impl Drop for Semaphore {
+    fn drop(&mut self) {
+        // SAFETY: Vulkan has no work that uses it.
+        unsafe { self.vulkan.device.destroy_semaphore(self.semaphore, None) }
+    }
+}

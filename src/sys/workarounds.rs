@@ -1,0 +1,110 @@
+//! Every driver fault that the library works around, as a named flag that is set only for the driver that has it.
+//!
+//! Each flag names the driver, the symptom, and the test that fails on that driver without the workaround. The NVIDIA
+//! faults were seen on Linux driver 580.
+
+/// What a GL context says about itself.
+pub(crate) struct GlDriver<'a> {
+    /// `GL_VERSION`, which also names the driver.
+    pub(crate) version: &'a str,
+    pub(crate) renderer: &'a str,
+    /// The major and minor version.
+    pub(crate) number: (u32, u32),
+    pub(crate) es: bool,
+    pub(crate) compatibility: bool,
+}
+
+/// The faults of a GL or EGL driver.
+#[cfg_attr(not(import), allow(dead_code))]
+pub(crate) struct GlWorkarounds {
+    /// NVIDIA, desktop GL. The driver keeps a host copy of what was uploaded to a texture or read from a buffer, and
+    /// goes on returning that copy after a device has written the imported memory. Binding the texture as a render
+    /// target drops the copy, and so does a write to the buffer by GL itself.
+    ///
+    /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `frames_pass_both_ways_whichever_side_is_slow`.
+    pub(crate) keeps_stale_host_copies: bool,
+
+    /// NVIDIA. `glBufferSubData` can overtake a queued copy into the same buffer, and the kernels from before its
+    /// unmap. It does wait for a queued copy out of the buffer, so the library queues a copy of one byte.
+    ///
+    /// Tests: `the_apps_upload_does_not_overtake_an_earlier_write` and `..._an_earlier_read`.
+    pub(crate) uploads_overtake_queued_work: bool,
+
+    /// NVIDIA. Once a texture in imported memory has been made an EGLImage, its next hand-off hangs, so the library
+    /// refuses to export it.
+    ///
+    /// Test: `a_texture_that_egl_cannot_export_says_so_and_is_unharmed`.
+    pub(crate) hangs_after_exporting_imported_memory: bool,
+
+    /// Mesa, GLES before 3.2. It lists `GL_EXT_memory_object` but refuses its queries, so it counts as absent.
+    ///
+    /// Test: the conformance suite on GLES 3.0.
+    pub(crate) refuses_memory_object_queries: bool,
+
+    /// Mesa 22, compatibility profile. It refuses `GL_TEXTURE_TARGET`, so a texture is bound to be asked about.
+    ///
+    /// Test: the conformance suite on the compatibility profile.
+    pub(crate) refuses_texture_target_query: bool,
+
+    /// llvmpipe. It imports a dma-buf whose descriptor is read-only, and then samples it as if its rows were tightly
+    /// packed, so such a frame is uploaded instead.
+    ///
+    /// Test: `a_read_only_source_is_read_and_never_written`.
+    pub(crate) misreads_read_only_dma_bufs: bool,
+}
+
+impl GlWorkarounds {
+    pub(crate) fn detect(driver: &GlDriver<'_>) -> Self {
+        let (nvidia, mesa) = (driver.version.contains("NVIDIA"), driver.version.contains("Mesa"));
+        Self {
+            keeps_stale_host_copies: nvidia && !driver.es,
+            uploads_overtake_queued_work: nvidia,
+            hangs_after_exporting_imported_memory: nvidia,
+            refuses_memory_object_queries: mesa && driver.es && driver.number < (3, 2),
+            refuses_texture_target_query: mesa && driver.compatibility,
+            misreads_read_only_dma_bufs: driver.renderer.contains("llvmpipe"),
+        }
+    }
+}
+
+/// The faults of an OpenCL driver.
+#[cfg(feature = "opencl")]
+pub(crate) struct OpenClWorkarounds {
+    /// NVIDIA. It lists `cl_khr_gl_event`, but in some states its acquire stops waiting for GL, and kernels overwrite
+    /// what GL has yet to read. A flush, a barrier or an event from a GL fence does not help, so the host waits.
+    ///
+    /// Test: `frames_stay_in_order_beside_a_thousand_staged_textures`.
+    pub(crate) acquire_may_not_wait_for_gl: bool,
+
+    /// NVIDIA. Copies to and from ordinary pages are slow, and OpenCL has no call that page-locks them. This driver
+    /// page-locks whatever a `CL_MEM_USE_HOST_PTR` buffer is made over, so staging pages get a buffer that is not used.
+    ///
+    /// Only speed depends on it: see the `opencl` benchmark.
+    pub(crate) pins_pages_only_under_a_buffer: bool,
+
+    /// NVIDIA. It never closes an imported memory's descriptor if a semaphore's descriptor once had the same number,
+    /// so semaphores are imported under numbers that nothing else gets.
+    ///
+    /// Test: `a_thousand_cycles_leave_nothing_behind`.
+    pub(crate) leaks_reused_descriptor_numbers: bool,
+
+    /// PoCL. It lists images of one half-float channel, but its kernels read wrong values from them and drop every
+    /// write, so the format is refused.
+    ///
+    /// Test: the conformance suite's copies, which try every format.
+    pub(crate) corrupts_r16f_images: bool,
+}
+
+#[cfg(feature = "opencl")]
+impl OpenClWorkarounds {
+    /// `vendor` is the device's PCI vendor id, and `platform` the name of its platform.
+    pub(crate) fn detect(vendor: u32, platform: &str) -> Self {
+        let nvidia = vendor == 0x10de;
+        Self {
+            acquire_may_not_wait_for_gl: nvidia,
+            pins_pages_only_under_a_buffer: nvidia,
+            leaks_reused_descriptor_numbers: nvidia,
+            corrupts_r16f_images: platform == "Portable Computing Language",
+        }
+    }
+}
