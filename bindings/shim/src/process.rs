@@ -11,6 +11,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
+use glshare::Route;
+
 use crate::failure::{Code, DEINITIALIZED, Failure, Result, UNKNOWN};
 use crate::{check, driver};
 
@@ -25,12 +27,12 @@ pub struct Settings {
 pub fn settings() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
-        let variable = |name| std::env::var(name).unwrap_or_default().trim().to_lowercase();
-        let route = variable("GLSHARE_ROUTE");
+        // `glshare run` has already refused a value that names no route.
+        let route = Route::from_environment().unwrap_or_default();
         Settings {
-            checked: variable("GLSHARE_CHECK").parse().ok(),
-            always_stage: route == "staged",
-            never_stage: route == "registered",
+            checked: std::env::var("GLSHARE_CHECK").unwrap_or_default().trim().parse().ok(),
+            always_stage: route == Some(Route::Staged),
+            never_stage: route == Some(Route::Registered),
         }
     })
 }

@@ -327,7 +327,8 @@ impl<'a> Current<'a> {
         value
     }
 
-    /// A buffer of one byte, for the copies that `GlWorkarounds::uploads_overtake_queued_work` and `GlWorkarounds::keeps_stale_host_copies` call for.
+    /// A buffer of one byte, for the copies that `GlWorkarounds::uploads_overtake_queued_work` and
+    /// `GlWorkarounds::keeps_stale_host_copies` call for.
     pub(super) fn spare_byte(self) -> u32 {
         self.0.0.spare_byte.get().copied().unwrap_or(0)
     }

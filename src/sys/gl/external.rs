@@ -70,7 +70,8 @@ impl Handover {
         [&mut self.buffers, &mut self.textures, &mut self.layouts].into_iter().for_each(Vec::clear);
     }
 
-    /// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, by writing each buffer's first byte with its own value.
+    /// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, by writing each buffer's first byte with its
+    /// own value.
     fn forget_readbacks(&self, gl: Current<'_>) {
         for &buffer in self.buffers.iter().filter(|_| gl.workarounds().keeps_stale_host_copies) {
             gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
@@ -79,7 +80,8 @@ impl Handover {
     }
 }
 
-/// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, with a framebuffer for each level and face of a texture.
+/// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, with a framebuffer for each level and face of a
+/// texture.
 /// That costs about 5 µs a framebuffer, so it is done only where the app may have uploaded.
 pub(crate) struct UploadCache(Vec<Framebuffer>);
 

@@ -168,7 +168,8 @@ impl Current<'_> {
         self.hold_back_uploads(to);
     }
 
-    /// Makes the app's next upload to a buffer wait for all that GL waits for so far. See `GlWorkarounds::uploads_overtake_queued_work`.
+    /// Makes the app's next upload to a buffer wait for all that GL waits for so far. See
+    /// `GlWorkarounds::uploads_overtake_queued_work`.
     pub(crate) fn hold_back_uploads(self, buffer: &GlBuffer) {
         if self.workarounds().uploads_overtake_queued_work {
             self.copy_bytes((buffer.name, buffer.offset), (self.spare_byte(), 0), 1);

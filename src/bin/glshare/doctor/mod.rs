@@ -38,8 +38,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 fn examine(options: &Options) -> Report {
     let mut report = Report::default();
-    if let Some(route) = std::env::var_os("GLSHARE_ROUTE").filter(|route| !route.is_empty()) {
-        report.note(format!("GLSHARE_ROUTE is {route:?}, so programs use no other route: unset it to let them choose"));
+    match Route::from_environment() {
+        Ok(None) => {}
+        Ok(Some(route)) => report
+            .note(format!("GLSHARE_ROUTE is \"{route}\", so programs use no other route: unset it to let them choose")),
+        Err(error) => report.note(error.to_string()),
     }
     let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
     let platforms =

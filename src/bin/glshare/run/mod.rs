@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use glshare::Route;
 
 const LAYER: &str = "libglshare_shim.so";
@@ -29,7 +29,8 @@ pub struct Options {
 
 /// Returns only if the program cannot be started.
 pub fn run(options: &Options) -> Result<ExitCode> {
-    check_route()?;
+    // A bad GLSHARE_ROUTE is better reported now than at the program's first registration.
+    Route::from_environment()?;
     let this = env::current_exe().and_then(std::fs::canonicalize).context("finding the glshare program itself")?;
     let layer = find_layer(&this)?;
 
@@ -80,15 +81,6 @@ fn variable(name: &str) -> OsString {
 /// An empty entry would mean the working directory.
 fn join(parts: [OsString; 2]) -> OsString {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(OsStr::new(":"))
-}
-
-/// A mistake is better found now than at the program's first registration.
-fn check_route() -> Result<()> {
-    let value = variable("GLSHARE_ROUTE");
-    let name = value.to_string_lossy().trim().to_lowercase();
-    let known = ["", "auto"].contains(&name.as_str()) || Route::ALL.iter().any(|route| route.to_string() == name);
-    ensure!(known, "GLSHARE_ROUTE is {value:?}: set it to registered or staged, or unset it");
-    Ok(())
 }
 
 fn find_layer(this: &Path) -> Result<PathBuf> {
