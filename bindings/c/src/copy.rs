@@ -7,7 +7,8 @@ use glshare::{ImageDesc, Layout, Nv12, YuvMatrix};
 
 use crate::arguments::{Versioned, array, constant};
 use crate::desc::or;
-use crate::object::{self, glshare_object};
+use crate::object;
+use crate::object_handle::glshare_object;
 use crate::status::{Failure, GLSHARE_ERROR_INVALID_STREAM, Result, call, glshare_status, invalid};
 
 pub const GLSHARE_ELEMENT_U8: u32 = 0;

@@ -7,6 +7,7 @@
 
 mod arguments;
 mod handles;
+mod object_handle;
 
 // The header is in this order, which the empty lines keep from rustfmt.
 pub mod status;

@@ -9,7 +9,8 @@ use glshare::ffi::{self, Access, View};
 use crate::arguments::{Out, Versioned, array, constant};
 use crate::device::Device;
 use crate::handles::{Claim, Held};
-use crate::object::{self, Found, Object, glshare_object};
+use crate::object::{self, Found, Object};
+use crate::object_handle::glshare_object;
 use crate::status::{Result, call, glshare_status};
 
 /// The device reads the object, or writes a part of it.

@@ -8,13 +8,10 @@ use crate::arguments::{Out, Versioned, array};
 use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
 use crate::device::{Device, Streams, glshare_device, route_code};
 use crate::handles::{self, Claim, Held};
-use crate::ping_pong::{FRONT, NEXT, PingPong};
+use crate::object_handle::{FRONT, NEXT, glshare_object, glshare_object_opaque};
+use crate::ping_pong::PingPong;
 use crate::ring::Ring;
 use crate::status::{Result, call, glshare_status, invalid};
-
-pub struct glshare_object_opaque;
-/// A GL buffer, texture or renderbuffer that a device can use. GL has it until it is mapped.
-pub type glshare_object = *mut glshare_object_opaque;
 
 pub(crate) struct Object {
     object: ffi::Object,

@@ -8,16 +8,12 @@ use crate::arguments::{Out, Versioned};
 use crate::desc::glshare_desc;
 use crate::device::{Device, glshare_device};
 use crate::handles::{self, Held};
-use crate::object::glshare_object;
+use crate::object_handle::{FRONT, NEXT, glshare_object};
 use crate::status::{Result, call, glshare_status};
 
 pub struct glshare_ping_pong_opaque;
 /// Objects in rotation: a step reads the front and writes the next, and GL draws the front between steps.
 pub type glshare_ping_pong = *mut glshare_ping_pong_opaque;
-
-/// The parts of its handle.
-pub(crate) const FRONT: usize = 1;
-pub(crate) const NEXT: usize = 2;
 
 pub(crate) struct PingPong {
     pub(crate) inner: ffi::PingPong,

@@ -11,8 +11,7 @@ use crate::arguments::{Out, Versioned, constant};
 use crate::desc::glshare_desc;
 use crate::device::{Device, Streams, glshare_device};
 use crate::handles::{self, Held};
-use crate::object::glshare_object;
-use crate::ping_pong::NEXT;
+use crate::object_handle::{FIRST_RING_PART, glshare_object};
 use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status, invalid};
 
 pub struct glshare_ring_opaque;
@@ -66,9 +65,6 @@ impl Held for Ring {
     const NAME: &str = "glshare_ring";
 }
 
-/// A handle's parts from here on are texture 0, buffer 0, texture 1 and so on.
-const FIRST_PART: usize = NEXT + 1;
-
 impl Ring {
     pub(crate) fn end(&self) -> &dyn Holding {
         match &self.end {
@@ -78,7 +74,7 @@ impl Ring {
     }
 
     pub(crate) fn lent(&self, part: usize) -> Result<Lent<'_>> {
-        let (index, is_texture) = ((part - FIRST_PART) / 2, (part - FIRST_PART).is_multiple_of(2));
+        let (index, is_texture) = ((part - FIRST_RING_PART) / 2, (part - FIRST_RING_PART).is_multiple_of(2));
         Ok(self.end().lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
     }
 
@@ -158,7 +154,7 @@ pub unsafe extern "C" fn glshare_ring_create(
 /// `object` must be null or writable.
 unsafe fn part(ring: glshare_ring, part: usize, object: *mut glshare_object) -> glshare_status {
     // SAFETY: the caller's contract.
-    with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, FIRST_PART + part)?))
+    with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, FIRST_RING_PART + part)?))
 }
 
 /// A handle that always stands for this texture of the sender's draft, or of the receiver's frame. At GL's end it has a

@@ -7,6 +7,7 @@ import sys
 from typing import Any, Literal, NamedTuple
 
 from . import _glshare, _streams
+from ._copies import Copy
 from ._formats import Image, dlpack_type_name, typestr_name
 from ._streams import LEGACY, Place
 
@@ -37,22 +38,6 @@ class Array(NamedTuple):
     within: tuple[int, int] | None = None
     # The copy would not have to wait on the array's own stream.
     on_another_stream: bool = False
-
-
-class Copy(NamedTuple):
-    """What the extension takes. The offset and the strides (texel, row, layer, channel) count items."""
-
-    to_image: bool
-    start: int
-    nbytes: int
-    offset: int
-    dtype: str
-    home: str
-    channels: int
-    strides: list[int]
-    flip: bool
-    value_range: tuple[float, float] | None
-    keep: object
 
 
 def _is_instance(array: object, module: str, name: str) -> bool:

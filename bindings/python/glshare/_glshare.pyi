@@ -1,7 +1,7 @@
 from datetime import timedelta
 from typing import Any, Self, TypeAlias, final
 
-from ._arrays import Copy
+from ._copies import Copy
 
 # A target, a format, and a width, height and depth.
 _Desc: TypeAlias = tuple[str, str, list[int]]

@@ -5,41 +5,14 @@ use std::sync::Arc;
 use glshare::ffi::{self, AnyDevice, Kind};
 use glshare::opencl3::command_queue::CommandQueue;
 use glshare::ring::{Contents, Delivery};
-use glshare::{Cuda, Device as _, Format, Gl, Host, ImageDesc, Route, Routing, Target};
+use glshare::{Cuda, Device as _, Gl, Host, Route, Routing};
 use pyo3::prelude::*;
 
-use crate::errors::{Result, named};
+use crate::desc::{Desc, TARGETS, parse};
+use crate::errors::named;
 use crate::guarded::{Freed, Guarded, call};
 use crate::object::Object;
 use crate::ring::End;
-
-/// A target, a format, and a width, height and depth.
-pub(crate) type Desc = (String, String, [u32; 3]);
-
-const TARGETS: [(&str, Target); 7] = [
-    ("2d", Target::Texture2D),
-    ("rectangle", Target::Rectangle),
-    ("3d", Target::Texture3D),
-    ("2d_array", Target::Texture2DArray),
-    ("cube_map", Target::CubeMap),
-    ("renderbuffer", Target::Renderbuffer),
-    ("2d_multisample", Target::Texture2DMultisample),
-];
-
-/// GL's name for it, in lower case.
-fn format_name(format: Format) -> String {
-    format!("{format:?}").to_lowercase().replace("alpha", "_alpha")
-}
-
-pub(crate) fn parse((target, format, size): &Desc) -> Result<ImageDesc> {
-    let formats = Format::ALL.iter().map(|&format| (format_name(format), format));
-    Ok(ImageDesc::new(named("the target", target, TARGETS)?, *size, named("the format", format, formats)?))
-}
-
-pub(crate) fn describe(desc: ImageDesc) -> Desc {
-    let target = TARGETS.iter().find(|(_, known)| *known == desc.target).map_or("", |(name, _)| name);
-    (target.to_owned(), format_name(desc.format), desc.level_size(0))
-}
 
 impl Freed for AnyDevice {}
 

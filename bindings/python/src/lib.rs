@@ -1,6 +1,7 @@
 //! The extension module: primitives on raw addresses. The package's Python files are the API, and know about arrays.
 
 mod context;
+mod desc;
 mod device;
 mod dlpack;
 mod errors;

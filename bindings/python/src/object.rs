@@ -7,7 +7,7 @@ use glshare::opencl3::memory::{CL_MEM_REFERENCE_COUNT, get_mem_object_info};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::device::{Desc, describe};
+use crate::desc::{Desc, describe};
 use crate::dlpack::{self, DataType};
 use crate::errors::{Failure, named};
 use crate::guarded::{Freed, Guarded};

@@ -7,7 +7,7 @@ use glshare::ffi::{Holding, Lent, Part, Patience, Receiving, Sending};
 use glshare::ring::Contents;
 use pyo3::prelude::*;
 
-use crate::device::{Desc, describe, parse};
+use crate::desc::{Desc, describe, parse};
 use crate::errors::{Failure, Result};
 use crate::guarded::{Freed, Guarded, call};
 use crate::transfer::Copy;

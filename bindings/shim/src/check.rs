@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use crate::failure::Result;
 use crate::gl::{self, Current, Name, Storage};
-use crate::process::{say, settings};
+use crate::output::say;
+use crate::settings::settings;
 
 pub fn is_on() -> bool {
     settings().checked.is_some()

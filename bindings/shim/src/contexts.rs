@@ -2,13 +2,21 @@
 
 use std::ffi::c_int;
 
+use crate::check;
 use crate::driver::{self, Handle, Out, answer};
 use crate::failure::{
     Code, INVALID_GRAPHICS_CONTEXT, INVALID_VALUE, NO_DEVICE, NOT_SUPPORTED, OPERATING_SYSTEM, Result, UNKNOWN, require,
 };
-use crate::graphics::guard;
-use crate::process::settings;
+use crate::gl::{self, Current};
 use crate::registry::{self, Registry};
+use crate::settings::settings;
+
+/// Checks that a GL context is current. Every call that needs GL starts with this, because some drivers crash
+/// without one.
+pub fn guard() -> Result<Current> {
+    check::note_interop_call();
+    gl::current()
+}
 
 /// Whether this answer, with a GL context current, may mean that the driver cannot share with it.
 pub fn calls_for_staging(code: Code) -> bool {
@@ -33,15 +41,6 @@ pub fn gl_devices(count: Out<u32>, devices: Out<c_int>, capacity: u32, list: u32
         devices.required()?.set(device);
     }
     count.required().map(|count| count.set(1))
-}
-
-/// Tells one life of a primary context from the next, on drivers from CUDA 12 on.
-///
-/// # Safety
-/// The context must be alive or primary.
-pub unsafe fn life(context: Handle) -> Option<u64> {
-    // SAFETY: the caller's contract.
-    answer(|id| unsafe { driver::cuCtxGetId(context, id) }).ok()
 }
 
 fn is_primary_active(device: c_int) -> Result<bool> {

@@ -153,6 +153,16 @@ pub fn current_context() -> Result<Handle> {
     require(context != 0, INVALID_CONTEXT).map(|()| context)
 }
 
+/// The context's unique id, on drivers from CUDA 12 on. A primary context keeps its handle across a reset, but gets a
+/// new id.
+///
+/// # Safety
+/// `context` must be a live context or a primary context.
+pub unsafe fn context_id(context: Handle) -> Option<u64> {
+    // SAFETY: the caller guarantees that the driver knows `context`, and the call writes one id.
+    answer(|id| unsafe { cuCtxGetId(context, id) }).ok()
+}
+
 /// Runs `work` with `context` current.
 ///
 /// # Safety

@@ -6,19 +6,14 @@ use glshare::Device;
 use glshare::ffi::is_current;
 
 use crate::check::{self, Watch};
-use crate::contexts::calls_for_staging;
+use crate::contexts::{calls_for_staging, guard};
 use crate::driver::{self, Handle, Out, answer};
 use crate::failure::*;
 use crate::gl::{self, BUFFER, Current, Name};
-use crate::process::{say, settings};
+use crate::output::say;
 use crate::registry::{self, Registry, Resource, is_staged};
+use crate::settings::settings;
 use crate::staged::Staged;
-
-/// Stands in front of every call that needs GL.
-pub fn guard() -> Result<Current> {
-    check::note_interop_call();
-    gl::current()
-}
 
 /// The guard for calls that also take the resources of EGL and VDPAU, which need no GL context.
 pub fn guard_resources(handles: &[Handle]) -> Result<Option<Current>> {

@@ -1,11 +1,11 @@
 //! The buffer-object calls from before CUDA 3, which know a resource by its GL name. Each takes `theirs`, the driver's
 //! own function, for a buffer that is not staged.
 
-use crate::contexts::theirs_or;
+use crate::contexts::{guard, theirs_or};
 use crate::driver::{self, Handle, LEGACY_STREAM, Out};
 use crate::failure::{ALREADY_MAPPED, Failure, NOT_SUPPORTED, Result, require};
 use crate::gl::{BUFFER, Name};
-use crate::graphics::{self, guard, live_context};
+use crate::graphics::{self, live_context};
 use crate::{batch, check, registry};
 
 enum Found {

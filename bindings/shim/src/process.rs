@@ -1,47 +1,18 @@
 //! The layer's life in a process: loading, each call's way in, forking, printing and exit.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int, c_void};
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
-
-use glshare::Route;
 
 use crate::failure::{Code, DEINITIALIZED, Failure, Result, UNKNOWN};
+use crate::output::{self, Warnings, say};
+use crate::settings::settings;
 use crate::{check, driver};
-
-/// The environment as the process was started with it.
-pub struct Settings {
-    /// The process that `glshare run --check` became. Its descendants are checked too.
-    pub checked: Option<u32>,
-    pub always_stage: bool,
-    pub never_stage: bool,
-}
-
-pub fn settings() -> &'static Settings {
-    static SETTINGS: OnceLock<Settings> = OnceLock::new();
-    SETTINGS.get_or_init(|| {
-        // `glshare run` has already refused a value that names no route.
-        let route = Route::from_environment().unwrap_or_default();
-        Settings {
-            checked: std::env::var("GLSHARE_CHECK").unwrap_or_default().trim().parse().ok(),
-            always_stage: route == Some(Route::Staged),
-            never_stage: route == Some(Route::Registered),
-        }
-    })
-}
 
 /// Whether any call has come through the layer.
 static REACHED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
-/// Standard error and its inode, since many programs close the original just before the report is due.
-static KEPT_STDERR: OnceLock<(File, u64)> = OnceLock::new();
 
 /// Whether this process was forked from another, and has not started a new program since.
 fn is_forked() -> bool {
@@ -62,48 +33,6 @@ pub fn enter(function: &str, ours: impl FnOnce() -> Result, theirs: impl FnOnce(
         say(&format!("{function} gives error {code}: {reason}"));
     }
     driver::code(result)
-}
-
-/// Prints a line, but not for ever if the program makes the same mistake in each frame.
-pub fn say(text: &str) {
-    const MOST_REPEATS: u32 = 10;
-    const MOST_REMEMBERED: usize = 1024;
-    static SAID: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
-    // After a fork the lock may belong to a thread that is gone.
-    if let Ok(mut said) = SAID.try_lock() {
-        if said.len() == MOST_REMEMBERED {
-            said.clear();
-        }
-        let times = said.entry(text.to_owned()).or_default();
-        if *times == MOST_REPEATS {
-            return;
-        }
-        *times += 1;
-    }
-    // One write keeps the lines of several threads and processes apart.
-    let lines: String = text.lines().map(|line| format!("glshare: {line}\n")).collect();
-    // SAFETY: the pointer and length are those of `lines`.
-    if unsafe { libc::write(libc::STDERR_FILENO, lines.as_ptr().cast(), lines.len()) } < 0
-        && let Some((kept, inode)) = KEPT_STDERR.get()
-        && kept.metadata().is_ok_and(|now| now.ino() == *inode)
-    {
-        _ = (&*kept).write_all(lines.as_bytes());
-    }
-}
-
-/// Passes on the library's warnings.
-struct Warnings;
-
-impl log::Log for Warnings {
-    fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.level() <= log::Level::Warn
-    }
-
-    fn log(&self, record: &log::Record) {
-        say(&record.args().to_string());
-    }
-
-    fn flush(&self) {}
 }
 
 #[used]
@@ -131,11 +60,8 @@ extern "C" fn on_load() {
     if settings().checked.is_some() && log::set_logger(&Warnings).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    if is_first_checked()
-        && let Ok(kept) = std::io::stderr().as_fd().try_clone_to_owned().map(File::from)
-        && let Ok(metadata) = kept.metadata()
-    {
-        _ = KEPT_STDERR.set((kept, metadata.ino()));
+    if is_first_checked() {
+        output::keep_stderr();
     }
 }
 

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use glshare::ffi::{Access, AnyDevice, Kind, Object, View, is_current};
 use glshare::{Cuda, Device, ErrorKind, Gl, Route, Routing, Target};
 
-use crate::contexts;
 use crate::driver::{self, Handle, LEGACY_STREAM};
 use crate::failure::*;
 use crate::gl::{self, BUFFER, Current, Name, Storage};
@@ -33,7 +32,8 @@ impl Devices {
         }
         // SAFETY: a program must keep its GL context while it has objects mapped, and all that is made from the CUDA
         // context is freed before that ends, or forgotten.
-        let (cuda, life) = unsafe { (Cuda::with_raw_context(&Gl::current()?, context as _)?, contexts::life(context)) };
+        let (cuda, life) =
+            unsafe { (Cuda::with_raw_context(&Gl::current()?, context as _)?, driver::context_id(context)) };
         let device = AnyDevice::from(cuda).with_routing(Routing::Only(Route::Staged));
         self.0.insert((context, gl.context), (device.clone(), life));
         Ok(device)
@@ -43,7 +43,7 @@ impl Devices {
     pub fn has_outlived(&self, context: Handle) -> bool {
         let mut lives = self.0.range((context, 0)..=(context, usize::MAX)).map(|(_, (_, life))| *life);
         // SAFETY: the context is current, so it is alive or primary.
-        lives.any(|life| life != unsafe { contexts::life(context) })
+        lives.any(|life| life != unsafe { driver::context_id(context) })
     }
 
     pub fn remove(&mut self, context: Handle) -> impl Iterator<Item = AnyDevice> {

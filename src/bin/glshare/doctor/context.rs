@@ -14,6 +14,14 @@ pub enum Platform {
     Gles,
 }
 
+/// Which GL a context runs on.
+#[derive(Serialize, Deserialize)]
+pub struct GlReport {
+    pub renderer: String,
+    pub version: String,
+    pub platform: Platform,
+}
+
 impl fmt::Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -11,11 +11,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use glshare::Route;
 
-use self::context::Platform;
+use self::context::{GlReport, Platform};
 pub use self::isolate::answer;
 use self::isolate::ask;
 use self::probe::{Kind, Listed, Outcome, Question};
-use self::report::{DeviceReport, GlReport, Report, RouteReport};
+use self::report::{DeviceReport, Report, RouteReport};
 
 #[derive(clap::Args)]
 pub struct Options {

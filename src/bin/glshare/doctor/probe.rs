@@ -12,8 +12,7 @@ use glshare::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-use super::context::Platform;
-use super::report::GlReport;
+use super::context::{GlReport, Platform};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::context::Platform;
+use super::context::GlReport;
 use super::probe::Kind;
 
 #[derive(Default, Serialize)]
@@ -12,13 +12,6 @@ pub struct Report {
     pub gl: Option<GlReport>,
     pub devices: Vec<DeviceReport>,
     problems: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct GlReport {
-    pub renderer: String,
-    pub version: String,
-    pub platform: Platform,
 }
 
 #[derive(Serialize)]
