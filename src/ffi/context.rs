@@ -1,7 +1,4 @@
-//! GL contexts, and the threads that they tie everything to.
-
-use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+//! GL contexts as the bindings need them: a test for being current, and a headless context that exists in every build.
 
 use crate::sys::gl::Gl;
 use crate::types::error::Result;
@@ -9,16 +6,6 @@ use crate::types::error::Result;
 /// Whether this very context is current on the thread.
 pub fn is_current(gl: &Gl) -> bool {
     gl.check().is_ok()
-}
-
-/// A number that no other thread ever has. `std::thread::current` would panic in a destructor that runs at exit.
-pub fn this_thread() -> usize {
-    static LAST: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static NUMBER: Cell<usize> = const { Cell::new(0) });
-    if NUMBER.get() == 0 {
-        NUMBER.set(LAST.fetch_add(1, Ordering::Relaxed) + 1);
-    }
-    NUMBER.get()
 }
 
 /// `Headless` in a build that has it, and otherwise an error.

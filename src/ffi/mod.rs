@@ -5,6 +5,7 @@
 
 mod context;
 mod device;
+mod guard;
 mod object;
 mod ping_pong;
 mod ring;
@@ -14,8 +15,9 @@ mod view;
 pub use crate::backend::ElementType;
 pub use crate::raw::Access;
 pub use crate::ring::channel::Patience;
-pub use context::{AnyHeadless, is_current, this_thread};
+pub use context::{AnyHeadless, is_current};
 pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
+pub use guard::{Claimed, Guard, Refusal};
 pub use object::{Kind, Object};
 pub use ping_pong::PingPong;
 pub use ring::{Holding, Lent, Part, Receiving, Sending};

@@ -3,12 +3,11 @@
 //! The table is process-wide and is never dropped: what a program leaks is left alone, as drivers may be gone at exit.
 
 use std::any::Any;
-use std::cell::UnsafeCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{PoisonError, RwLock};
 
-use glshare::ffi::this_thread;
+use glshare::ffi::{Claimed, Guard, Refusal};
 
 use crate::status::{Failure, GLSHARE_ERROR_INVALID_HANDLE, GLSHARE_ERROR_WRONG_THREAD, Result, invalid};
 
@@ -22,29 +21,11 @@ pub(crate) trait Held: Any {
     const NAME: &str;
 }
 
-struct Entry {
-    /// The only thread that may claim it, if it is not `Send`.
-    thread: Option<usize>,
-    claimed: AtomicBool,
-    value: UnsafeCell<Option<Box<dyn Any>>>,
-}
-
-// SAFETY: only the one claim at a time touches the value, on its own thread unless it is `Send`. The table keeps the
-// entry until a claim has taken the value out, so no other thread drops it either.
-unsafe impl Send for Entry {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Entry {}
-
-static TABLE: RwLock<BTreeMap<usize, Arc<Entry>>> = RwLock::new(BTreeMap::new());
-
-fn fresh_number() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}
+static TABLE: RwLock<BTreeMap<usize, Guard<Box<dyn Any>>>> = RwLock::new(BTreeMap::new());
 
 /// Makes a handle that belongs to this thread.
 pub(crate) fn insert<T: Held>(value: T) -> *mut T::Opaque {
-    insert_for(value, Some(this_thread()))
+    register::<T>(Guard::new(Box::new(value)))
 }
 
 /// Makes a handle for any thread.
@@ -52,13 +33,14 @@ pub(crate) fn insert<T: Held>(value: T) -> *mut T::Opaque {
 /// # Safety
 /// The value must be safe to send, though its type does not say so.
 pub(crate) unsafe fn insert_for_any_thread<T: Held>(value: T) -> *mut T::Opaque {
-    insert_for(value, None)
+    // SAFETY: the caller guarantees that the value can be sent to another thread.
+    register::<T>(unsafe { Guard::for_any_thread(Box::new(value)) })
 }
 
-fn insert_for<T: Held>(value: T, thread: Option<usize>) -> *mut T::Opaque {
-    let (number, value) = (fresh_number(), UnsafeCell::new(Some(Box::new(value) as Box<dyn Any>)));
-    let entry = Arc::new(Entry { thread, claimed: AtomicBool::new(false), value });
-    TABLE.write().unwrap_or_else(PoisonError::into_inner).insert(number, entry);
+fn register<T: Held>(guard: Guard<Box<dyn Any>>) -> *mut T::Opaque {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    let number = NEXT.fetch_add(1, Ordering::Relaxed);
+    TABLE.write().unwrap_or_else(PoisonError::into_inner).insert(number, guard);
     std::ptr::without_provenance_mut(number << PART_BITS)
 }
 
@@ -72,7 +54,7 @@ pub(crate) fn part_of<W, P>(whole: *mut W, part: usize) -> Result<*mut P> {
 
 /// The right to use what a handle stands for.
 pub(crate) struct Claim {
-    entry: Arc<Entry>,
+    value: Claimed<Box<dyn Any>>,
     number: usize,
     pub(crate) part: usize,
 }
@@ -86,24 +68,21 @@ impl Claim {
     pub(crate) fn new<H>(handle: *mut H, name: &str) -> Result<Self> {
         let (number, part) = (handle.addr() >> PART_BITS, handle.addr() % (1 << PART_BITS));
         let refuse = |status, why| Err(Failure::new(status, format!("the {name} {why}")));
-        let Some(entry) = TABLE.read().unwrap_or_else(PoisonError::into_inner).get(&number).cloned() else {
+        let Some(guard) = TABLE.read().unwrap_or_else(PoisonError::into_inner).get(&number).cloned() else {
             let why = if handle.is_null() { "is null" } else { "has been destroyed, or was never made" };
             return refuse(GLSHARE_ERROR_INVALID_HANDLE, why);
         };
-        if entry.thread.is_some_and(|thread| thread != this_thread()) {
-            return refuse(GLSHARE_ERROR_WRONG_THREAD, "belongs to the thread that made it");
-        }
-        match (entry.claimed.swap(true, Ordering::Acquire), entry.thread) {
-            (false, _) => Ok(Self { entry, number, part }),
-            (true, None) => refuse(GLSHARE_ERROR_WRONG_THREAD, "is in use on another thread"),
-            (true, Some(_)) => Err(invalid!("the same {name} is given twice")),
+        match guard.try_claim() {
+            Ok(value) => Ok(Self { value, number, part }),
+            Err(Refusal::WrongThread) => refuse(GLSHARE_ERROR_WRONG_THREAD, "belongs to the thread that made it"),
+            Err(Refusal::InUseHere) => Err(invalid!("the same {name} is given twice: list it only once in a call")),
+            Err(Refusal::InUse) => refuse(GLSHARE_ERROR_WRONG_THREAD, "is in use on another thread"),
         }
     }
 
     /// The whole, if it is a `T`.
     pub(crate) fn whole<T: Held>(&mut self) -> Option<&mut T> {
-        // SAFETY: this is the entry's one claim.
-        unsafe { &mut *self.entry.value.get() }.as_mut()?.downcast_mut()
+        self.value.get()?.downcast_mut()
     }
 
     fn exactly<T: Held>(&mut self) -> Result<&mut T> {
@@ -114,12 +93,6 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.entry.claimed.store(false, Ordering::Release);
-    }
-}
-
 pub(crate) fn with<T: Held, R>(handle: *mut T::Opaque, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
     work(Claim::new(handle, T::NAME)?.exactly()?)
 }
@@ -127,8 +100,7 @@ pub(crate) fn with<T: Held, R>(handle: *mut T::Opaque, work: impl FnOnce(&mut T)
 pub(crate) fn destroy<T: Held>(handle: *mut T::Opaque) -> Result<()> {
     let mut claim = Claim::new(handle, T::NAME)?;
     claim.exactly::<T>()?;
-    // SAFETY: this is the entry's one claim.
-    let value = unsafe { &mut *claim.entry.value.get() }.take();
+    let value = claim.value.take();
     TABLE.write().unwrap_or_else(PoisonError::into_inner).remove(&claim.number);
     drop(value);
     Ok(())

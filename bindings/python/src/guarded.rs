@@ -1,37 +1,51 @@
-//! Python shares and collects objects on any thread, and most of the core's stay on GL's.
+//! Makes the core's values safe to hold in Python objects.
+//!
+//! Python shares and collects objects on any thread, and in forked children, but most of the core's values must stay on
+//! GL's thread. [`Guard`] refuses the wrong thread. This module adds the rest: it refuses a forked child, releases the
+//! GIL around work that may block, and keeps a value that was collected elsewhere until its own thread can free it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use glshare::ffi::this_thread;
+use glshare::ffi::{Claimed, Guard};
 use pyo3::prelude::*;
 
 use crate::errors::{Failure, Result};
 
+/// A value that a [`Guarded`] can hold and free.
 pub(crate) trait Freed: 'static {
-    /// Whether something that Python cannot tell us about still uses it.
+    /// Whether another library still uses the value's memory, without holding a Python reference to it.
     fn is_still_used(&self) -> bool {
         false
     }
 }
 
-/// A value that waits to be freed by its own process and thread.
-struct Orphan((u32, usize), Box<dyn Freed>);
-
-// SAFETY: only the thread that it names touches the value.
-unsafe impl Send for Orphan {}
-
-static ORPHANS: Mutex<Vec<Orphan>> = Mutex::new(Vec::new());
-
-fn free_orphans() {
-    let mut orphans = ORPHANS.lock().unwrap_or_else(PoisonError::into_inner);
-    let is_due = |orphan: &mut Orphan| orphan.0 == (std::process::id(), this_thread()) && !orphan.1.is_still_used();
-    let due: Vec<_> = orphans.extract_if(.., is_due).collect();
-    drop(orphans);
-    drop(due);
+/// A value that Python has let go of, but that could not be freed then.
+trait Orphan: Send {
+    /// Takes the value out, if this is its own thread and nothing uses it any more.
+    fn take_if_due(&self) -> Option<Box<dyn Freed>>;
 }
 
-/// Runs the core without the GIL.
+impl<T: Freed> Orphan for Guard<T> {
+    fn take_if_due(&self) -> Option<Box<dyn Freed>> {
+        let mut claimed = self.try_claim().ok()?;
+        if claimed.get()?.is_still_used() { None } else { Some(Box::new(claimed.take()?)) }
+    }
+}
+
+/// Each orphan, with the id of the process that may free it.
+static ORPHANS: Mutex<Vec<(u32, Box<dyn Orphan>)>> = Mutex::new(Vec::new());
+
+fn free_orphans() {
+    // Freeing may wait for the device, so the values are dropped only after the list has been unlocked.
+    let mut due = Vec::new();
+    ORPHANS.lock().unwrap_or_else(PoisonError::into_inner).retain(|(process, orphan)| {
+        let value = if *process == std::process::id() { orphan.take_if_due() } else { None };
+        value.map(|value| due.push(value)).is_none()
+    });
+}
+
+/// Runs `work` without the GIL, and then hands its log messages to Python.
 pub(crate) fn call<R: Send>(py: Python<'_>, work: impl FnOnce() -> Result<R> + Send) -> PyResult<R> {
     let result = py.detach(|| {
         free_orphans();
@@ -41,86 +55,77 @@ pub(crate) fn call<R: Send>(py: Python<'_>, work: impl FnOnce() -> Result<R> + S
     Ok(result?)
 }
 
+/// A value of the core's inside a Python object.
 pub(crate) struct Guarded<T: Freed> {
-    /// The only thread that may use the value, if it is not safe to send.
-    thread: Option<usize>,
+    guard: Guard<T>,
     process: u32,
-    /// The lock is not fair: without this, a thread that waits in slices would keep `close` out for seconds.
+    /// Turns new users away once `close` has begun. The guard's lock is not fair, so a thread that waits for a frame in
+    /// short slices could otherwise keep `close` waiting for seconds.
     closing: AtomicBool,
-    value: Mutex<Option<T>>,
 }
 
-// SAFETY: the value is used and dropped under the lock, on its own thread if it has one.
-unsafe impl<T: Freed> Send for Guarded<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T: Freed> Sync for Guarded<T> {}
+impl<T: Freed> From<Guard<T>> for Guarded<T> {
+    fn from(guard: Guard<T>) -> Self {
+        Self { guard, process: std::process::id(), closing: AtomicBool::new(false) }
+    }
+}
 
 impl<T: Freed> Guarded<T> {
+    /// Guards a value that only this thread may use.
     pub(crate) fn new(value: T) -> Self {
-        let (thread, process) = (Some(this_thread()), std::process::id());
-        Self { thread, process, closing: AtomicBool::new(false), value: Mutex::new(Some(value)) }
+        Guard::new(value).into()
     }
 
-    /// # Safety
-    /// The value must be safe to send, though its type does not say so.
-    pub(crate) unsafe fn for_any_thread(mut self) -> Self {
-        self.thread = None;
-        self
-    }
-
-    /// After a fork the drivers' state is the parent's, and the lock may belong to a thread that is gone.
+    /// Whether this process is a fork of the one that made the value. The drivers' state is then the parent's, and the
+    /// lock may be held by a thread that no longer exists.
     fn is_inherited(&self) -> bool {
         self.process != std::process::id()
     }
 
-    fn is_another_threads(&self) -> bool {
-        self.thread.is_some_and(|thread| thread != this_thread())
-    }
-
-    /// For work that may block.
+    /// Runs `work` on the value without the GIL. Use it for anything that may block.
     pub(crate) fn with<R: Send>(&self, py: Python<'_>, work: impl FnOnce(&mut T) -> Result<R> + Send) -> PyResult<R> {
         call(py, || self.ask(work))
     }
 
-    /// For a question that is not worth giving up the GIL for. The lock's holder never needs the GIL.
+    /// Runs a quick query on the value, and keeps the GIL. That cannot deadlock, because a thread that has claimed the
+    /// value never needs the GIL.
     pub(crate) fn ask<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let closed = || Failure::Value("this end of the ring has been closed".into());
         if self.is_inherited() {
-            return Err(Failure::Value("this was made before a fork, and only the parent process can use it".into()));
+            return Err(Failure::Value(
+                "this object was made before a fork, and only the parent process can use it".into(),
+            ));
         }
-        if self.is_another_threads() {
-            return Err(Failure::WrongThread);
-        }
+        self.guard.check_thread().map_err(|_| Failure::WrongThread)?;
         if self.closing.load(Ordering::Relaxed) {
             return Err(closed());
         }
-        let mut value = self.value.lock().unwrap_or_else(PoisonError::into_inner);
-        work(value.as_mut().ok_or_else(closed)?)
+        work(self.guard.claim().map_err(|_| Failure::WrongThread)?.get().ok_or_else(closed)?)
     }
 
-    /// Frees the value now, or at its own thread's next call.
+    /// Frees the value now if it can, and otherwise at a later call on the value's own thread.
     pub(crate) fn close(&self) {
-        if self.is_inherited() {
+        if self.is_inherited() || self.closing.swap(true, Ordering::Relaxed) {
             return;
         }
-        self.closing.store(true, Ordering::Relaxed);
-        let Some(value) = self.value.lock().unwrap_or_else(PoisonError::into_inner).take() else { return };
-        if let Some(thread) = self.thread.filter(|&thread| thread != this_thread() || value.is_still_used()) {
-            ORPHANS
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(Orphan((self.process, thread), Box::new(value)));
+        let unused = |mut claimed: Claimed<T>| if claimed.get()?.is_still_used() { None } else { claimed.take() };
+        if self.guard.claim().ok().and_then(unused).is_none() {
+            ORPHANS.lock().unwrap_or_else(PoisonError::into_inner).push((self.process, Box::new(self.guard.clone())));
         }
     }
 }
 
 impl<T: Freed> Drop for Guarded<T> {
     fn drop(&mut self) {
-        // Freeing waits for the device, which may itself be waiting for Python: for a callback, or a user event.
-        if !self.is_inherited() && !self.is_another_threads() {
+        if self.is_inherited() {
+            // Only the parent may free the value, so this reference to it is leaked.
+            return std::mem::forget(self.guard.clone());
+        }
+        // Freeing waits for the device, which may itself be waiting for a Python callback or a user event. So the GIL
+        // is released, unless the interpreter is shutting down.
+        if self.guard.check_thread().is_ok() {
             Python::try_attach(|py| py.detach(|| self.close()));
         }
         self.close();
-        std::mem::forget(self.value.get_mut().unwrap_or_else(PoisonError::into_inner).take());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use glshare::ffi::{Holding, Lent, Part, Patience, Receiving, Sending};
+use glshare::ffi::{Guard, Holding, Lent, Part, Patience, Receiving, Sending};
 use glshare::ring::Contents;
 use pyo3::prelude::*;
 
@@ -50,28 +50,26 @@ pub(crate) struct End {
 }
 
 impl End {
-    fn new(mut role: Role) -> Self {
-        Self { route: role.end().route().to_string(), role: Guarded::new(role) }
+    fn new(mut role: Role, guard: impl FnOnce(Role) -> Guard<Role>) -> Self {
+        Self { route: role.end().route().to_string(), role: guard(role).into() }
     }
 
     pub(crate) fn sender(end: impl Sending<Payload> + 'static) -> Self {
-        Self::new(Role::Sender(Box::new(end)))
+        Self::new(Role::Sender(Box::new(end)), Guard::new)
     }
 
     pub(crate) fn receiver(end: impl Receiving<Payload> + 'static) -> Self {
-        Self::new(Role::Receiver(Box::new(end)))
+        Self::new(Role::Receiver(Box::new(end)), Guard::new)
     }
 
     pub(crate) fn device_sender(end: impl Sending<Payload> + Send + 'static) -> Self {
-        let Self { role, route } = Self::sender(end);
-        // SAFETY: the end is `Send`.
-        Self { role: unsafe { role.for_any_thread() }, route }
+        // SAFETY: the role holds only `end`, which is `Send`.
+        Self::new(Role::Sender(Box::new(end)), |role| unsafe { Guard::for_any_thread(role) })
     }
 
     pub(crate) fn device_receiver(end: impl Receiving<Payload> + Send + 'static) -> Self {
-        let Self { role, route } = Self::receiver(end);
-        // SAFETY: the end is `Send`.
-        Self { role: unsafe { role.for_any_thread() }, route }
+        // SAFETY: the role holds only `end`, which is `Send`.
+        Self::new(Role::Receiver(Box::new(end)), |role| unsafe { Guard::for_any_thread(role) })
     }
 }
 
