@@ -5,6 +5,7 @@
 
 mod context;
 mod device;
+mod gl;
 mod guard;
 mod object;
 mod ping_pong;
@@ -17,6 +18,7 @@ pub use crate::raw::Access;
 pub use crate::ring::channel::Patience;
 pub use context::{AnyHeadless, is_current};
 pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
+pub use gl::{AnyContext, Storage};
 pub use guard::{Claimed, Guard, Refusal};
 pub use object::{Kind, Object};
 pub use ping_pong::PingPong;

@@ -92,7 +92,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(gl: Current, object: Name) -> Self {
-        let storage = gl.storage(object);
+        let storage = gl.storage(object.name, object.target);
         let real = storage.map_or(object.target, |storage| storage.target);
         if real != object.target {
             let name = |target| gl::image_target(target).map_or("another kind".into(), |image| format!("{image:?}"));
@@ -100,15 +100,15 @@ impl Watch {
             find(format!("{object} is registered as {said}, but its target is {is}: name the one that it has"));
         }
         let object = if real == 0 { object } else { Name { target: real, ..object } };
-        Self { gl_context: gl.context, object, storage, maps: 0 }
+        Self { gl_context: gl.handle(), object, storage, maps: 0 }
     }
 
     pub fn before_map(&mut self, gl: Current) {
         self.maps = self.maps.saturating_add(1);
         // In another context the name may mean another object.
-        let Some(before) = self.storage.filter(|_| gl.context == self.gl_context) else { return };
+        let Some(before) = self.storage.filter(|_| gl.handle() == self.gl_context) else { return };
         let object = self.object;
-        self.storage = gl.storage(object);
+        self.storage = gl.storage(object.name, object.target);
         match self.storage {
             None => find(format!("{object} was deleted, and is still being mapped: unregister it first")),
             Some(now) if now != before => find(format!(

@@ -53,8 +53,8 @@ impl Symbol {
     }
 
     /// `library` must be loaded already, and then stays so. An absence is not remembered.
-    pub fn find(&self, library: &CStr, name: &CStr) -> Option<NonNull<c_void>> {
-        self.known().or_else(|| {
+    fn find(&self, library: &CStr, name: &CStr) -> Option<NonNull<c_void>> {
+        NonNull::new(self.0.load(Ordering::Acquire)).or_else(|| {
             // SAFETY: both are C strings, and with `RTLD_NOLOAD` no initialiser runs.
             let address = unsafe {
                 let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD));
@@ -66,10 +66,6 @@ impl Symbol {
             self.0.store(address.as_ptr(), Ordering::Release);
             Some(address)
         })
-    }
-
-    pub fn known(&self) -> Option<NonNull<c_void>> {
-        NonNull::new(self.0.load(Ordering::Acquire))
     }
 
     pub fn in_driver(&self, name: &CStr) -> Result<NonNull<c_void>> {

@@ -27,7 +27,7 @@ impl Devices {
     /// `context` must be the current one.
     pub fn get(&mut self, context: Handle, gl: Current) -> Result<AnyDevice> {
         // A destroyed GL context's address comes back as another's.
-        if let Some((device, _)) = self.0.get(&(context, gl.context)).filter(|(device, _)| is_current(device.gl())) {
+        if let Some((device, _)) = self.0.get(&(context, gl.handle())).filter(|(device, _)| is_current(device.gl())) {
             return Ok(device.clone());
         }
         // SAFETY: a program must keep its GL context while it has objects mapped, and all that is made from the CUDA
@@ -35,7 +35,7 @@ impl Devices {
         let (cuda, life) =
             unsafe { (Cuda::with_raw_context(&Gl::current()?, context as _)?, driver::context_id(context)) };
         let device = AnyDevice::from(cuda).with_routing(Routing::Only(Route::Staged));
-        self.0.insert((context, gl.context), (device.clone(), life));
+        self.0.insert((context, gl.handle()), (device.clone(), life));
         Ok(device)
     }
 
@@ -87,7 +87,7 @@ impl Staged {
         let allowed = if name.target == BUFFER { ACCESS } else { ACCESS | SURFACE | GATHER };
         require(flags & !allowed == 0 && flags & ACCESS != ACCESS, INVALID_VALUE)?;
         let unknown = || Failure::new(INVALID_HANDLE, format!("there is no {name} in the current GL context"));
-        let storage = gl.storage(name).ok_or_else(unknown)?;
+        let storage = gl.storage(name.name, name.target).ok_or_else(unknown)?;
         let object = connect(&device, name, storage)?;
         // The driver takes a texture under a wrong target too.
         let (name, parts) = (Name { target: storage.target, ..name }, Parts::default());
@@ -125,7 +125,9 @@ impl Staged {
             Ok(()) => return Ok(self.device.release(stream, |visitor| visitor(&mut self.object, Access::Read))?),
             Err(error) => require(error.kind() == ErrorKind::ObjectChanged, error)?,
         }
-        let now = gl.storage(self.name).filter(|now| now.target == self.name.target && now.size[0] > 0);
+        let now = gl
+            .storage(self.name.name, self.name.target)
+            .filter(|now| now.target == self.name.target && now.size[0] > 0);
         let object = match now {
             Some(now) => connect(&self.device, self.name, now)?,
             None => Object::create(&self.device, self.object.kind())?,

@@ -220,7 +220,7 @@ impl Context {
     }
 }
 
-fn no_context() -> Error {
+pub(super) fn no_context() -> Error {
     error!(NoContext, "no GL context is current on this thread: make one current first")
 }
 
@@ -304,6 +304,11 @@ impl<'a> Current<'a> {
         self.0.clone()
     }
 
+    /// The context's function table.
+    pub(super) fn functions(self) -> &'a raw::Gl {
+        &self.0.0.functions
+    }
+
     pub(crate) fn caps(self) -> &'a Caps {
         self.0.caps()
     }
@@ -362,6 +367,6 @@ impl Deref for Current<'_> {
     type Target = raw::Gl;
 
     fn deref(&self) -> &raw::Gl {
-        &self.0.0.functions
+        self.functions()
     }
 }

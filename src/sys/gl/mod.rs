@@ -18,6 +18,8 @@ mod frame;
 mod framebuffer;
 #[cfg(all(feature = "headless", unix))]
 mod headless;
+#[cfg(feature = "dynamic")]
+pub(crate) mod inspect;
 mod name;
 mod object;
 mod platform;

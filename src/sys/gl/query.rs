@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::caps::Caps;
 use super::formats::Native;
 use super::object::{GlBuffer, GlImage, GlObject};
 use super::state::Binding;
@@ -11,12 +12,12 @@ use crate::types::shape::{ImageDesc, Target};
 
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
-/// An image of the right target, ready for queries.
-struct Subject<'a> {
-    gl: Current<'a>,
+/// An image that is known to exist with this target, and is ready to be queried.
+pub(super) struct Subject<'a> {
+    gl: &'a raw::Gl,
     target: Target,
     name: u32,
-    /// Every map asks, and binding would be the dearest part of that. Without this, it is asked by its name.
+    /// `None` if the image is queried by name. Every map queries its images, and binding is the slowest part of that.
     binding: Option<Binding<'a>>,
 }
 
@@ -39,17 +40,24 @@ impl<'a> Subject<'a> {
             }
             // By its name, a cube map tells of one face only.
             if target != Target::CubeMap {
-                return Ok(Self { gl, target, name, binding: None });
+                return Ok(Self { gl: gl.functions(), target, name, binding: None });
             }
         }
-        let binding = Some(Binding::new(gl, target.gl_enum(), name));
-        if Binding::bound(gl, target.gl_enum()) != name {
-            return Err(wrong_target());
-        }
-        Ok(Self { gl, target, name, binding })
+        // SAFETY: `gl` proves that the context is current, and the image was found to exist above.
+        unsafe { Self::bind(gl.functions(), name, target) }.ok_or_else(wrong_target)
     }
 
-    fn parameter(&self, parameter: u32) -> i32 {
+    /// Binds the image for queries. If it has another target, this gives `None` and GL records an error.
+    ///
+    /// # Safety
+    /// The context of `gl` must be current for `'a`, and `name` must be an image in it.
+    pub(super) unsafe fn bind(gl: &'a raw::Gl, name: u32, target: Target) -> Option<Self> {
+        // SAFETY: the caller guarantees that the context is current.
+        let binding = unsafe { Binding::unchecked(gl, target.gl_enum(), name) };
+        binding.took_effect().then_some(Self { gl, target, name, binding: Some(binding) })
+    }
+
+    pub(super) fn parameter(&self, parameter: u32) -> i32 {
         let mut value = 0;
         // SAFETY: callers name single-valued parameters of the object.
         unsafe {
@@ -62,7 +70,7 @@ impl<'a> Subject<'a> {
         value
     }
 
-    fn level_parameter(&self, face: u32, level: u32, parameter: u32) -> i32 {
+    pub(super) fn level_parameter(&self, face: u32, level: u32, parameter: u32) -> i32 {
         let mut value = 0;
         // SAFETY: callers have checked `Caps::level_queries`, and every level parameter is a single value.
         unsafe {
@@ -74,12 +82,12 @@ impl<'a> Subject<'a> {
         value
     }
 
-    fn can_be_asked(&self) -> bool {
-        self.target == Target::Renderbuffer || self.gl.caps().level_queries
+    fn can_be_asked(&self, caps: &Caps) -> bool {
+        self.target == Target::Renderbuffer || caps.level_queries
     }
 
     /// The size and internal format of one level of one face.
-    fn storage(&self, face: u32, level: u32) -> ([u32; 3], u32) {
+    pub(super) fn storage(&self, face: u32, level: u32) -> ([u32; 3], u32) {
         if self.target == Target::Renderbuffer {
             let [width, height, internal] =
                 [raw::RENDERBUFFER_WIDTH, raw::RENDERBUFFER_HEIGHT, raw::RENDERBUFFER_INTERNAL_FORMAT]
@@ -106,12 +114,12 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn is_immutable(&self) -> bool {
+    fn is_immutable(&self, caps: &Caps) -> bool {
         match self.target {
             Target::Renderbuffer => true,
             // It has no parameters to ask for before GL 4.3, and is never copied as an immutable image is.
             Target::Texture2DMultisample => false,
-            _ => self.gl.caps().texture_storage && self.parameter(raw::TEXTURE_IMMUTABLE_FORMAT) != 0,
+            _ => caps.texture_storage && self.parameter(raw::TEXTURE_IMMUTABLE_FORMAT) != 0,
         }
     }
 
@@ -124,7 +132,7 @@ impl<'a> Subject<'a> {
         (0..desc.levels).all(fits) && !has_grown && self.is_multisample() == *multisample
     }
 
-    fn describe(&self) -> Result<GlImage> {
+    fn describe(&self, caps: &Caps) -> Result<GlImage> {
         let (name, target, noun) = (self.name, self.target, self.target.noun());
         let face = *target.faces().start();
         let (size, internal) = self.storage(face, 0);
@@ -150,13 +158,9 @@ impl<'a> Subject<'a> {
                  stencil: give it one with 8, 16 or 32 bits a channel, such as GL_RGBA8 or GL_RGBA16F"
             )
         })?;
+        ensure!(!native.legacy || !caps.es, Unsupported, "GLES cannot read {noun} {name}: use GL_R8 or GL_RG8");
         ensure!(
-            !native.legacy || !self.gl.caps().es,
-            Unsupported,
-            "GLES cannot read {noun} {name}: use GL_R8 or GL_RG8"
-        );
-        ensure!(
-            !native.is_depth() || self.gl.caps().read_depth,
+            !native.is_depth() || caps.read_depth,
             Unsupported,
             "this GLES cannot read the depth in {noun} {name} (it lacks GL_NV_read_depth): render depth into GL_R32F"
         );
@@ -170,7 +174,7 @@ impl<'a> Subject<'a> {
             "cube map {name} is incomplete: give all six faces one size and format, as glTexStorage2D does"
         );
         desc.validate()?;
-        Ok(GlImage { name, desc, native, multisample: self.is_multisample(), immutable: self.is_immutable() })
+        Ok(GlImage { name, desc, native, multisample: self.is_multisample(), immutable: self.is_immutable(caps) })
     }
 
     /// Why GL would sample this texture as black with its own parameters, and the call that mends it.
@@ -222,10 +226,10 @@ impl Current<'_> {
     ) -> Result<GlImage> {
         let subject = Subject::new(self, name, target)?;
         let image = match expected {
-            _ if subject.can_be_asked() => subject.describe()?,
+            _ if subject.can_be_asked(self.caps()) => subject.describe(self.caps())?,
             Some(&desc) => {
                 desc.validate()?;
-                let (native, immutable) = (Native::of(desc.format), subject.is_immutable());
+                let (native, immutable) = (Native::of(desc.format), subject.is_immutable(self.caps()));
                 GlImage { name, desc, native, multisample: false, immutable }
             }
             None => {
@@ -292,7 +296,7 @@ impl Current<'_> {
             GlObject::Image(image @ GlImage { name, desc, .. }) => {
                 let subject = Subject::new(self, *name, desc.target).map_err(deleted)?;
                 ensure!(
-                    !subject.can_be_asked() || subject.still_is(image),
+                    !subject.can_be_asked(self.caps()) || subject.still_is(image),
                     ObjectChanged,
                     "{object} was a {desc} and has been given other storage: {CHANGED}"
                 );

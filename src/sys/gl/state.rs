@@ -9,7 +9,7 @@ const TEXTURE_BINDING_EXTERNAL: u32 = 0x8D67;
 
 /// Binds an object, and binds the app's again when dropped.
 pub(crate) struct Binding<'a> {
-    gl: Current<'a>,
+    gl: &'a raw::Gl,
     target: u32,
     previous: u32,
     current: u32,
@@ -17,7 +17,16 @@ pub(crate) struct Binding<'a> {
 
 impl<'a> Binding<'a> {
     pub(super) fn new(gl: Current<'a>, target: u32, name: u32) -> Self {
-        let previous = Self::bound(gl, target);
+        // SAFETY: `gl` proves that the context is current for `'a`.
+        unsafe { Self::unchecked(gl.functions(), target, name) }
+    }
+
+    /// Binds an object in a context that the library has no `Current` for.
+    ///
+    /// # Safety
+    /// The context of `gl` must be current for `'a`.
+    pub(super) unsafe fn unchecked(gl: &'a raw::Gl, target: u32, name: u32) -> Self {
+        let previous = bound(gl, target);
         let mut this = Self { gl, target, previous, current: previous };
         this.change(name);
         this
@@ -29,27 +38,41 @@ impl<'a> Binding<'a> {
         }
     }
 
+    /// Whether GL accepted the binding. It refuses a texture that has another target.
+    pub(super) fn took_effect(&self) -> bool {
+        bound(self.gl, self.target) == self.current
+    }
+
+    /// The name that is bound to `target` now.
     pub(super) fn bound(gl: Current<'_>, target: u32) -> u32 {
-        gl.integer(match target {
-            raw::COPY_READ_BUFFER => raw::COPY_READ_BUFFER_BINDING,
-            raw::COPY_WRITE_BUFFER => raw::COPY_WRITE_BUFFER_BINDING,
-            raw::PIXEL_PACK_BUFFER => raw::PIXEL_PACK_BUFFER_BINDING,
-            raw::PIXEL_UNPACK_BUFFER => raw::PIXEL_UNPACK_BUFFER_BINDING,
-            raw::READ_FRAMEBUFFER => raw::READ_FRAMEBUFFER_BINDING,
-            raw::DRAW_FRAMEBUFFER => raw::DRAW_FRAMEBUFFER_BINDING,
-            raw::RENDERBUFFER => raw::RENDERBUFFER_BINDING,
-            raw::TEXTURE_RECTANGLE => raw::TEXTURE_BINDING_RECTANGLE,
-            raw::TEXTURE_3D => raw::TEXTURE_BINDING_3D,
-            raw::TEXTURE_2D_ARRAY => raw::TEXTURE_BINDING_2D_ARRAY,
-            raw::TEXTURE_CUBE_MAP => raw::TEXTURE_BINDING_CUBE_MAP,
-            raw::TEXTURE_2D_MULTISAMPLE => raw::TEXTURE_BINDING_2D_MULTISAMPLE,
-            TEXTURE_EXTERNAL => TEXTURE_BINDING_EXTERNAL,
-            _ => raw::TEXTURE_BINDING_2D,
-        }) as u32
+        bound(&gl, target)
     }
 }
 
-fn bind(gl: Current<'_>, target: u32, name: u32) {
+fn bound(gl: &raw::Gl, target: u32) -> u32 {
+    let parameter = match target {
+        raw::COPY_READ_BUFFER => raw::COPY_READ_BUFFER_BINDING,
+        raw::COPY_WRITE_BUFFER => raw::COPY_WRITE_BUFFER_BINDING,
+        raw::PIXEL_PACK_BUFFER => raw::PIXEL_PACK_BUFFER_BINDING,
+        raw::PIXEL_UNPACK_BUFFER => raw::PIXEL_UNPACK_BUFFER_BINDING,
+        raw::READ_FRAMEBUFFER => raw::READ_FRAMEBUFFER_BINDING,
+        raw::DRAW_FRAMEBUFFER => raw::DRAW_FRAMEBUFFER_BINDING,
+        raw::RENDERBUFFER => raw::RENDERBUFFER_BINDING,
+        raw::TEXTURE_RECTANGLE => raw::TEXTURE_BINDING_RECTANGLE,
+        raw::TEXTURE_3D => raw::TEXTURE_BINDING_3D,
+        raw::TEXTURE_2D_ARRAY => raw::TEXTURE_BINDING_2D_ARRAY,
+        raw::TEXTURE_CUBE_MAP => raw::TEXTURE_BINDING_CUBE_MAP,
+        raw::TEXTURE_2D_MULTISAMPLE => raw::TEXTURE_BINDING_2D_MULTISAMPLE,
+        TEXTURE_EXTERNAL => TEXTURE_BINDING_EXTERNAL,
+        _ => raw::TEXTURE_BINDING_2D,
+    };
+    let mut name = 0;
+    // SAFETY: `Binding` calls this only while the context is current, and a binding is one integer.
+    unsafe { gl.GetIntegerv(parameter, &mut name) };
+    name as u32
+}
+
+fn bind(gl: &raw::Gl, target: u32, name: u32) {
     // SAFETY: the context is current, and no memory is passed.
     unsafe {
         match target {

@@ -34,7 +34,12 @@ pub(super) fn current() -> Option<&'static dyn Platform> {
         #[cfg(windows)]
         || Some(wgl::loaded()?),
     ];
-    platforms.iter().filter_map(|loaded| loaded()).find(|platform| platform.current_context() != 0)
+    // Looking for a library that is not loaded searches the disk, so the platforms already found are asked first.
+    static FOUND: [OnceLock<&dyn Platform>; 2] = [const { OnceLock::new() }; 2];
+    let found = FOUND.iter().filter_map(|found| found.get().copied());
+    let searched =
+        platforms.iter().zip(&FOUND).filter_map(|(loaded, found)| loaded().map(|it| *found.get_or_init(|| it)));
+    found.chain(searched).find(|platform| platform.current_context() != 0)
 }
 
 /// Binds the first of `names` that the process has already loaded.
