@@ -3,12 +3,12 @@
 use crate::sys::gl::Gl;
 use crate::types::error::Result;
 
-/// Whether this very context is current on the thread.
+/// Whether this exact context is current on the calling thread. One that only shares with it does not count.
 pub fn is_current(gl: &Gl) -> bool {
     gl.check().is_ok()
 }
 
-/// `Headless` in a build that has it, and otherwise an error.
+/// A `Headless` context. The type exists in every build, and `new` fails in one without headless support.
 pub struct AnyHeadless {
     gl: Gl,
     make_current: Box<dyn Fn() -> Result<()>>,
@@ -29,7 +29,7 @@ impl AnyHeadless {
         &self.gl
     }
 
-    /// Makes it current again.
+    /// Makes the context current again, after another one was.
     pub fn make_current(&self) -> Result<()> {
         (self.make_current)()
     }

@@ -1,4 +1,4 @@
-//! The one error type.
+//! The library's one error type, and the macros that every layer makes errors with.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// No GL context is current on this thread.
     NoContext,
-    /// Another GL context is current than the one that the object was made on.
+    /// The current GL context is not the one that the object was made on.
     WrongContext,
     /// The GL context that the object was made on has been destroyed.
     ContextLost,
@@ -56,12 +56,13 @@ impl Error {
         Self { code: Some(code), ..self }
     }
 
-    /// The same failure in other words.
+    /// An error with the same kind and code, and another message.
     pub(crate) fn reworded(&self, message: String) -> Self {
         Self { kind: self.kind, code: self.code, message }
     }
 
-    /// Whether another route is worth trying. A slower one must never be the quiet result of a passing shortage.
+    /// Whether the failure is specific to the route that was tried, so that the next route is worth trying. A temporary
+    /// failure such as running out of memory does not count: it must not silently select a slower route.
     pub(crate) fn is_about_the_route(&self) -> bool {
         matches!(self.kind, ErrorKind::Unsupported | ErrorKind::Driver)
     }

@@ -1,6 +1,6 @@
-//! Texel formats.
+//! Texel formats as devices see them. `sys::gl` maps GL's internal formats onto these.
 
-/// How one channel is stored. The numbering is shared with the kernels.
+/// How one channel is stored. The conversion kernels rely on the order of the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub(crate) enum Component {

@@ -1,9 +1,9 @@
-//! Keeps the public traits closed.
+//! Keeps other crates from implementing the public traits, or calling their internal methods.
 
-/// Only this crate can implement a trait that requires this.
+/// A supertrait that other crates cannot name, and so cannot implement.
 pub trait Sealed {}
 
-/// Only this crate can call a method that takes this.
+/// An argument that other crates cannot make, so that only this crate can call a method that takes it.
 #[derive(Clone, Copy)]
 pub struct Token(());
 

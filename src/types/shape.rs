@@ -92,7 +92,7 @@ impl ImageDesc {
         if self.target.has_levels() { self.width.max(self.height).max(depth).max(1).ilog2() + 1 } else { 1 }
     }
 
-    /// The bytes of one level, tightly packed. Cannot overflow once `validate` has passed.
+    /// The size in bytes of one level, tightly packed. It cannot overflow once `validate` has passed.
     pub(crate) fn level_bytes(&self, level: u32) -> usize {
         self.level_size(level).iter().map(|&size| size as usize).product::<usize>() * self.format.texel_size()
     }
@@ -107,6 +107,7 @@ impl ImageDesc {
         Ok(())
     }
 
+    /// Checks that the sizes and the number of levels suit the target, and that the image's size fits in an `isize`.
     pub(crate) fn validate(&self) -> Result<()> {
         let Self { target, width, height, depth, levels, format } = *self;
         ensure!(width > 0 && height > 0 && depth > 0, InvalidArgument, "a {self} is empty: no size may be 0");
@@ -118,12 +119,12 @@ impl ImageDesc {
         );
         let most = self.most_levels();
         ensure!((1..=most).contains(&levels), InvalidArgument, "a {self} cannot be made: it takes 1 to {most} levels");
-        // A whole mip chain is less than twice its first level.
+        // A whole mip chain is less than twice the size of its first level, hence the factor of 2.
         [width, height, depth]
             .iter()
             .try_fold(2 * format.texel_size() as isize, |bytes, &size| bytes.checked_mul(size.try_into().ok()?))
             .map(drop)
-            .ok_or_else(|| error!(InvalidArgument, "a {self} is larger than the address space"))
+            .ok_or_else(|| error!(InvalidArgument, "a {self} is larger than the address space: use a smaller size"))
     }
 }
 
@@ -141,16 +142,16 @@ impl fmt::Display for ImageDesc {
     }
 }
 
-/// What a piece of shared memory holds.
+/// The kind and size of a shared object: a buffer or an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
-    /// This many bytes.
+    /// A buffer of this many bytes.
     Buffer(usize),
     Image(ImageDesc),
 }
 
 impl Shape {
-    /// Every device aligns a buffer's memory to this.
+    /// Every device aligns a buffer's memory to this many bytes.
     pub(crate) const ALIGNMENT: usize = 256;
 
     /// A buffer of `len` elements.
@@ -160,7 +161,7 @@ impl Shape {
         bytes.map(Self::Buffer).ok_or_else(|| error!(InvalidArgument, "{len} elements are more than the address space"))
     }
 
-    /// The image, for callers whose type says that this is one. A buffer gives an empty image.
+    /// The image's description, for callers that know this is an image. For a buffer it gives an empty image.
     pub(crate) fn image(&self) -> ImageDesc {
         match self {
             Self::Buffer(_) => ImageDesc::new_2d(0, 0, Format::R8).with_levels(0),
@@ -212,7 +213,7 @@ pub(crate) fn check_texel<T>(format: Format) -> Result<()> {
     ensure!(
         [1, channel, texel].contains(&size),
         InvalidArgument,
-        "{} has {size} bytes, but {format:?} has {texel} in a texel and {channel} in a channel",
+        "{} has {size} bytes, but {format:?} has {texel} in a texel and {channel} in a channel: use a type of one of those sizes, or bytes",
         std::any::type_name::<T>()
     );
     Ok(())

@@ -1,8 +1,8 @@
-// glshare for C++17: owners and scoped guards over glshare.h, which documents each call.
+// glshare for C++17: owning handles and scoped guards over glshare.h, which documents each call.
 //
-// A failure throws glshare::Error. Destructors never throw, so they report nothing: end a guard by its own method to
-// see a failure, and destroy an owner on the thread that made it. A stream is a cudaStream_t, a CUstream or a
-// cl_command_queue.
+// A failure throws glshare::Error. Destructors never throw, so they cannot report a failure: to see one, end a guard by
+// calling its unmap() or finish(). Destroy an owner on the thread that made it. A stream is a cudaStream_t, a CUstream
+// or a cl_command_queue.
 
 #ifndef GLSHARE_HPP
 #define GLSHARE_HPP
@@ -22,7 +22,7 @@ namespace glshare {
 
 class Error : public std::runtime_error {
 public:
-    // The failure that this thread's last call has returned.
+    // Describes the failure that this thread's last call returned.
     explicit Error(glshare_status status)
         : std::runtime_error(glshare_error_message()), status_(status), driver_code_(glshare_error_driver_code()) {}
 
@@ -38,7 +38,7 @@ inline void check(glshare_status status) {
     if (status != GLSHARE_OK) throw Error(status);
 }
 
-// One of the C structs, with its size set and its defaults.
+// Makes one of the C structs, with `size` set and every other field at its default.
 template <class Struct>
 Struct sized() noexcept {
     Struct value{};
@@ -86,7 +86,7 @@ inline bool in_time(glshare_status status) {
     return status == GLSHARE_OK;
 }
 
-// A deadline that has passed is a timeout of 0, not the C functions' "for ever".
+// The C functions wait for ever on a negative timeout, so a deadline that has already passed becomes 0.
 inline std::int64_t nanoseconds(Timeout timeout) noexcept { return timeout.count() < 0 ? 0 : timeout.count(); }
 
 template <class Handle>
@@ -97,10 +97,11 @@ public:
 
 protected:
     using End = glshare_status (*)(Handle);
-    // With no `end`, the handle is borrowed.
+    // `end` destroys the handle. If it is null, the handle is only borrowed.
     Owner(Handle handle, End end) noexcept : handle_(handle, Ender{end}) {}
 
-    // Ends the handle by another function than the destructor's. After a failure, that still runs.
+    // Gives up the handle after another function has ended it with `status`. If that failed, this throws and keeps the
+    // handle, so that the destructor still ends it.
     void ended(glshare_status status) {
         check(status);
         static_cast<void>(handle_.release());
@@ -134,7 +135,8 @@ struct Use {
     std::uint32_t access;
 };
 
-// A buffer or an image. One from a ping-pong or a ring is borrowed, and fails once that is destroyed.
+// A buffer or an image. An object from a ping-pong or a ring is borrowed, and its calls fail once its owner is
+// destroyed.
 class Object : public detail::Owner<glshare_object> {
 public:
     static Object adopt(glshare_object handle) noexcept { return {handle, glshare_object_destroy}; }
@@ -167,7 +169,8 @@ public:
     Use read_write() noexcept { return {get(), GLSHARE_ACCESS_READ_WRITE}; }
     Use overwrite() noexcept { return {get(), GLSHARE_ACCESS_OVERWRITE}; }
 
-    // These three work while the device has it. `Pointer` is such as `float *`, `cudaArray_t` or `cl_mem`.
+    // The next three need the device to have the object. `Pointer` is a type such as `float *`, `cudaArray_t` or
+    // `cl_mem`.
     template <class Pointer = void *>
     Pointer memory(std::uint32_t level = 0) const {
         return static_cast<Pointer>(detail::ask<void *>(glshare_object_memory, get(), level));
@@ -195,7 +198,7 @@ private:
     Object(glshare_object handle, End end) noexcept : Owner(handle, end) {}
 };
 
-// The device has a batch for as long as this lives: `Mapping mapped(stream, image.read(), points.overwrite());`
+// Keeps a batch of objects mapped for its lifetime: `Mapping mapped(stream, image.read(), points.overwrite());`
 template <std::size_t Count>
 class [[nodiscard]] Mapping {
 public:
@@ -208,7 +211,7 @@ public:
     Mapping &operator=(const Mapping &) = delete;
 
     ~Mapping() {
-        // A batch is refused whole if one of its objects has been destroyed, and the rest must still go back.
+        // Unmapping the batch fails if one of its objects has been destroyed. The others are then unmapped one by one.
         if (!mapped_ || glshare_unmap(objects_.data(), Count) == GLSHARE_OK) return;
         for (glshare_object object : objects_) glshare_unmap(&object, 1);
     }
@@ -226,7 +229,7 @@ private:
 template <class... Uses>
 Mapping(void *, Uses...) -> Mapping<sizeof...(Uses)>;
 
-// A step of a ping-pong. It is cancelled unless it is finished.
+// One step of a ping-pong. The destructor cancels the step unless finish() was called.
 class [[nodiscard]] Step : public detail::Owner<glshare_ping_pong> {
 public:
     void finish() { ended(glshare_ping_pong_finish(get())); }
@@ -256,7 +259,8 @@ public:
     void resize(const glshare_desc &desc) { check(glshare_ping_pong_resize(get(), &desc)); }
 };
 
-// What both ends of a ring have. Their objects are those of the sender's draft, and of the receiver's frame.
+// The base of both ends of a ring. texture() and buffer() refer to the sender's draft, or to the receiver's current
+// frame.
 class RingEnd : public detail::Owner<glshare_ring> {
 public:
     explicit RingEnd(glshare_ring owned) noexcept : Owner(owned, glshare_ring_destroy) {}
@@ -272,7 +276,7 @@ public:
     }
 };
 
-// A frame that is being filled. It is never seen unless it is finished.
+// A frame that the sender is filling. The receiver sees it only if finish() is called.
 class [[nodiscard]] Draft : public detail::Owner<glshare_ring> {
 public:
     void finish(std::uint64_t payload = 0) { ended(glshare_ring_finish(get(), payload)); }
@@ -300,7 +304,7 @@ class Receiver : public RingEnd {
 public:
     using RingEnd::RingEnd;
 
-    // Both give the new frame's payload.
+    // Both overloads move on to a new frame, and return its payload.
     std::uint64_t advance() { return detail::ask<std::uint64_t>(glshare_ring_advance, get(), GLSHARE_FOREVER); }
     std::optional<std::uint64_t> advance(Timeout timeout) {
         std::uint64_t payload = 0;

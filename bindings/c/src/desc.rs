@@ -1,4 +1,4 @@
-//! What an object holds.
+//! `glshare_desc`, which describes a buffer or an image, and the constants for its targets and formats.
 
 use glshare::ffi::Kind;
 use glshare::{Format, ImageDesc, Target};
@@ -6,8 +6,8 @@ use glshare::{Format, ImageDesc, Target};
 use crate::arguments::{Versioned, constant};
 use crate::status::{Result, invalid};
 
-/// Targets and formats have GL's own values, so GL_TEXTURE_2D and GL_RGBA8 do as well. This one is GL_ARRAY_BUFFER,
-/// and stands for a buffer of any use.
+/// A buffer of any use. Targets and formats have GL's own values, so GL_TEXTURE_2D or GL_RGBA8 can be passed in their
+/// place. This one is GL_ARRAY_BUFFER.
 pub const GLSHARE_TARGET_BUFFER: u32 = 0x8892;
 pub const GLSHARE_TARGET_2D: u32 = 0x0DE1;
 pub const GLSHARE_TARGET_RECTANGLE: u32 = 0x84F5;
@@ -15,7 +15,7 @@ pub const GLSHARE_TARGET_3D: u32 = 0x806F;
 pub const GLSHARE_TARGET_2D_ARRAY: u32 = 0x8C1A;
 pub const GLSHARE_TARGET_CUBE_MAP: u32 = 0x8513;
 pub const GLSHARE_TARGET_RENDERBUFFER: u32 = 0x8D41;
-/// It can be registered and read: a kernel sees the resolved 2D image.
+/// A multisample texture can only be registered and read. A kernel sees the resolved 2D image.
 pub const GLSHARE_TARGET_2D_MULTISAMPLE: u32 = 0x9100;
 
 /// A format is a texel as a device sees it: a registered RGB texture has four channels, and depth is R32F.
@@ -56,7 +56,8 @@ pub const GLSHARE_FORMAT_SRGB8_ALPHA8: u32 = 0x8C43;
 #[repr(C)]
 pub struct glshare_desc {
     pub size: usize,
-    /// The size of a buffer. An image ignores it, and reports that of all its levels, tightly packed.
+    /// A buffer's size in bytes. For an image it is ignored on input, and on output is the size of all levels, tightly
+    /// packed.
     pub bytes: usize,
     /// A GLSHARE_TARGET_ constant. The default is GLSHARE_TARGET_2D. A buffer ignores the fields after this.
     pub target: u32,
@@ -70,11 +71,12 @@ pub struct glshare_desc {
     pub levels: u32,
 }
 
-// SAFETY: it starts with its size, and holds integers with no padding.
+// SAFETY: the struct starts with its size, and holds integers with no padding.
 unsafe impl Versioned for glshare_desc {
     const NAME: &str = "glshare_desc";
 }
 
+/// Applies the rule that a field of 0 takes its default.
 pub(crate) fn or(value: u32, default: u32) -> u32 {
     if value == 0 { default } else { value }
 }

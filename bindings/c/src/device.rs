@@ -1,4 +1,4 @@
-//! Devices, and what a stream argument means on each.
+//! The C functions that make and describe devices, and the meaning of a stream argument on each kind of device.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
@@ -9,7 +9,7 @@ use glshare::opencl3::command_queue::CommandQueue;
 use glshare::{Cuda, Device as _, Gl, Host, OpenCl, Route, Routing};
 
 use crate::arguments::{Out, Versioned, constant};
-use crate::handles::{self, Held};
+use crate::handles::{self, HandleType};
 use crate::status::{Result, call, glshare_status};
 
 pub struct glshare_device_opaque;
@@ -29,10 +29,10 @@ pub const GLSHARE_ROUTE_REGISTERED: u32 = 1;
 pub const GLSHARE_ROUTE_EXTERNAL: u32 = 2;
 /// Copies through host memory. It works wherever GL runs.
 pub const GLSHARE_ROUTE_STAGED: u32 = 3;
-/// As GLSHARE_ROUTE_AUTO, but an error where frames would be copied.
+/// Like GLSHARE_ROUTE_AUTO, but an error where frames would be copied.
 pub const GLSHARE_ROUTE_ZERO_COPY: u32 = 4;
 
-/// What a device is. Its pointers are the device's, and last as long as it does.
+/// A description of a device. The device owns everything that the pointers point to, until it is destroyed.
 #[repr(C)]
 pub struct glshare_device_info {
     pub size: usize,
@@ -52,12 +52,12 @@ pub struct glshare_device_info {
     pub cuda_device: i32,
 }
 
-// SAFETY: it starts with its size, and holds integers and pointers with no padding.
+// SAFETY: the struct starts with its size, and holds integers and pointers with no padding.
 unsafe impl Versioned for glshare_device_info {
     const NAME: &str = "glshare_device_info";
 }
 
-/// A device's API, with what its stream 0 stands for. It can go to any thread.
+/// Resolves stream arguments for one device's API. Unlike the device, it can be sent to any thread.
 #[derive(Clone)]
 pub(crate) enum Streams {
     Cuda,
@@ -66,7 +66,7 @@ pub(crate) enum Streams {
 }
 
 impl Streams {
-    /// The same number for every way to name one stream.
+    /// The stream's handle, in one canonical form, so that two names for the same stream compare equal.
     pub(crate) fn resolve(&self, stream: *mut c_void) -> usize {
         const CU_STREAM_LEGACY: usize = 1;
         match (self, stream.expose_provenance()) {
@@ -85,23 +85,23 @@ pub(crate) struct Device {
     names: Arc<[CString; 2]>,
 }
 
-impl Held for Device {
+impl HandleType for Device {
     type Opaque = glshare_device_opaque;
     const NAME: &str = "glshare_device";
 }
 
 impl Device {
     /// # Safety
-    /// `native` must be what `glshare_device_create` says.
+    /// `native` must be null, or a live `CUcontext` or `cl_command_queue`, as `api` requires.
     unsafe fn new(api: u32, native: *mut c_void) -> Result<Self> {
         constant(api, "GLSHARE_API_", [GLSHARE_API_CUDA, GLSHARE_API_OPENCL, GLSHARE_API_HOST].map(|api| (api, ())))?;
-        // SAFETY: the header has the app destroy its handles before their context.
+        // SAFETY: the header requires the app to destroy its handles before their GL context.
         let gl = unsafe { Gl::current() }?;
         let (any, streams): (AnyDevice, _) = match api {
-            // SAFETY: the caller's contract.
+            // SAFETY: the caller guarantees that `native` is null or a CUDA context, which must outlive the device.
             GLSHARE_API_CUDA => (unsafe { cuda(&gl, native) }?.into(), Streams::Cuda),
             GLSHARE_API_OPENCL => {
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller guarantees that `native` is null or a live OpenCL queue.
                 let (opencl, queue) = unsafe { ffi::opencl_with_queue(&gl, native.expose_provenance()) }?;
                 (opencl.into(), Streams::OpenCl(queue))
             }
@@ -112,9 +112,9 @@ impl Device {
     }
 
     /// # Safety
-    /// The stream must live as long as the header says.
+    /// The stream must outlive the call, mapping, step or ring that it is given to.
     pub(crate) unsafe fn stream(&self, stream: *mut c_void) -> AnyStream {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that the stream outlives its use.
         unsafe { self.any.stream(self.streams.resolve(stream)) }
     }
 
@@ -139,10 +139,10 @@ impl Device {
 }
 
 /// # Safety
-/// `context` must be null, or a context that outlives the result. So must the current one.
+/// `context`, or the current context if it is null, must outlive the result.
 unsafe fn cuda(gl: &Gl, context: *mut c_void) -> glshare::Result<Cuda> {
     match if context.is_null() { ffi::current_cuda_context()? } else { Some(context.cast()) } {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that the context outlives the device.
         Some(context) => unsafe { Cuda::with_raw_context(gl, context) },
         None => Cuda::new(gl),
     }
@@ -158,21 +158,22 @@ pub(crate) fn route_code(route: Route) -> u32 {
     ROUTES.iter().find(|(_, known)| *known == route).map_or(GLSHARE_ROUTE_AUTO, |(code, _)| *code)
 }
 
-/// Pairs a GLSHARE_API_ with the GL context that is current. `native` may be null.
+/// Makes a device for a GLSHARE_API_ constant and the GL context that is current. `native` may be null.
 ///
-/// CUDA: `native` is the CUcontext to work in. With null it is the one that is current, as after cudaSetDevice; and if
-/// none is, the primary context of the GPU that GL runs on. A context of the app's must outlive all that is made from
-/// the device, so destroy that before cudaDeviceReset. No call changes which context is current.
+/// CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
+/// if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
+/// is made from the device, so destroy those handles before cudaDeviceReset. No glshare call changes which context is
+/// current.
 ///
-/// OpenCL: `native` is a cl_command_queue whose context and device are used. With null, both are made, on the device
-/// that GL runs on if there is one.
+/// OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
+/// queue, on the device that GL runs on if there is one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_device_create(
     api: u32,
     native: *mut c_void,
     device: *mut glshare_device,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `device` to be writable, and `native` to be null or a live handle of that API.
     call(|| unsafe { Out::new(device, "device")?.set(handles::insert(Device::new(api, native)?)) })
 }
 
@@ -182,11 +183,11 @@ pub unsafe extern "C" fn glshare_device_describe(
     device: glshare_device,
     info: *mut glshare_device_info,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `info` to have as many writable bytes as its `size` says.
     call(|| handles::with(device, |device: &mut Device| unsafe { device.info().write(info) }))
 }
 
-/// Chooses, by a GLSHARE_ROUTE_ constant, the routes that what is made from now on may take.
+/// Restricts the routes of everything that is made from the device from now on, with a GLSHARE_ROUTE_ constant.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_device_set_route(device: glshare_device, route: u32) -> glshare_status {
     call(|| {
@@ -200,7 +201,7 @@ pub extern "C" fn glshare_device_set_route(device: glshare_device, route: u32) -
     })
 }
 
-/// What was made from the device goes on working.
+/// Destroys the device's handle. Objects, ping-pongs and rings that were made from it keep working.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_device_destroy(device: glshare_device) -> glshare_status {
     call(|| handles::destroy::<Device>(device))

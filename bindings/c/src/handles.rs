@@ -1,6 +1,7 @@
-//! The table behind every handle. A handle is a number that is never given out twice, and never a pointer.
+//! The table that maps every C handle to its value. A handle is not a pointer but a number that is never reused, so a
+//! stale or mistyped handle can be detected. Each value sits in a [`Guard`], which checks the calling thread.
 //!
-//! The table is process-wide and is never dropped: what a program leaks is left alone, as drivers may be gone at exit.
+//! The table is process-wide and is never dropped. What a program leaks is left alone, as drivers may be gone at exit.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -11,12 +12,12 @@ use glshare::ffi::{Claimed, Guard, Refusal};
 
 use crate::status::{Failure, GLSHARE_ERROR_INVALID_HANDLE, GLSHARE_ERROR_WRONG_THREAD, Result, invalid};
 
-/// A handle's low bits name a part of what the rest names, such as a ping-pong's front. 0 is the whole.
+/// How many low bits of a handle hold a part number, such as that of a ping-pong's front. Part 0 is the value itself.
 const PART_BITS: u32 = 16;
 
-/// What a handle can stand for.
-pub(crate) trait Held: Any {
-    /// What its handle points to in C.
+/// A type that the table can hold.
+pub(crate) trait HandleType: Any {
+    /// The opaque C type that its handle points to.
     type Opaque;
     const NAME: &str;
 }
@@ -24,27 +25,27 @@ pub(crate) trait Held: Any {
 static TABLE: RwLock<BTreeMap<usize, Guard<Box<dyn Any>>>> = RwLock::new(BTreeMap::new());
 
 /// Makes a handle that belongs to this thread.
-pub(crate) fn insert<T: Held>(value: T) -> *mut T::Opaque {
+pub(crate) fn insert<T: HandleType>(value: T) -> *mut T::Opaque {
     register::<T>(Guard::new(Box::new(value)))
 }
 
 /// Makes a handle for any thread.
 ///
 /// # Safety
-/// The value must be safe to send, though its type does not say so.
-pub(crate) unsafe fn insert_for_any_thread<T: Held>(value: T) -> *mut T::Opaque {
+/// The value must be safe to send to another thread, even if its type is not `Send`.
+pub(crate) unsafe fn insert_for_any_thread<T: HandleType>(value: T) -> *mut T::Opaque {
     // SAFETY: the caller guarantees that the value can be sent to another thread.
     register::<T>(unsafe { Guard::for_any_thread(Box::new(value)) })
 }
 
-fn register<T: Held>(guard: Guard<Box<dyn Any>>) -> *mut T::Opaque {
+fn register<T: HandleType>(guard: Guard<Box<dyn Any>>) -> *mut T::Opaque {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     let number = NEXT.fetch_add(1, Ordering::Relaxed);
     TABLE.write().unwrap_or_else(PoisonError::into_inner).insert(number, guard);
     std::ptr::without_provenance_mut(number << PART_BITS)
 }
 
-/// The handle of a part, which ends with its whole.
+/// The handle of one part of `whole`. It is valid until `whole` is destroyed.
 pub(crate) fn part_of<W, P>(whole: *mut W, part: usize) -> Result<*mut P> {
     if part >> PART_BITS != 0 {
         return Err(invalid!("the index is too large for a handle"));
@@ -52,7 +53,7 @@ pub(crate) fn part_of<W, P>(whole: *mut W, part: usize) -> Result<*mut P> {
     Ok(std::ptr::without_provenance_mut(whole.addr() | part))
 }
 
-/// The right to use what a handle stands for.
+/// The exclusive use of a handle's value, for the length of one call.
 pub(crate) struct Claim {
     value: Claimed<Box<dyn Any>>,
     number: usize,
@@ -60,11 +61,11 @@ pub(crate) struct Claim {
 }
 
 pub(crate) fn mistyped(name: &str) -> Failure {
-    Failure::new(GLSHARE_ERROR_INVALID_HANDLE, format!("the handle is no {name}"))
+    Failure::new(GLSHARE_ERROR_INVALID_HANDLE, format!("the handle is no {name}: pass a handle of that type"))
 }
 
 impl Claim {
-    /// `name` is the type that the handle should have.
+    /// Looks the handle up and claims its value. `name` is the expected C type, for error messages.
     pub(crate) fn new<H>(handle: *mut H, name: &str) -> Result<Self> {
         let (number, part) = (handle.addr() >> PART_BITS, handle.addr() % (1 << PART_BITS));
         let refuse = |status, why| Err(Failure::new(status, format!("the {name} {why}")));
@@ -74,18 +75,21 @@ impl Claim {
         };
         match guard.try_claim() {
             Ok(value) => Ok(Self { value, number, part }),
-            Err(Refusal::WrongThread) => refuse(GLSHARE_ERROR_WRONG_THREAD, "belongs to the thread that made it"),
+            Err(Refusal::WrongThread) => {
+                refuse(GLSHARE_ERROR_WRONG_THREAD, "belongs to the thread that made it: call glshare on that thread")
+            }
             Err(Refusal::InUseHere) => Err(invalid!("the same {name} is given twice: list it only once in a call")),
             Err(Refusal::InUse) => refuse(GLSHARE_ERROR_WRONG_THREAD, "is in use on another thread"),
         }
     }
 
-    /// The whole, if it is a `T`.
-    pub(crate) fn whole<T: Held>(&mut self) -> Option<&mut T> {
+    /// The value, if it is a `T`, whichever part of it the handle names.
+    pub(crate) fn whole<T: HandleType>(&mut self) -> Option<&mut T> {
         self.value.get()?.downcast_mut()
     }
 
-    fn exactly<T: Held>(&mut self) -> Result<&mut T> {
+    /// The value, if it is a `T` and the handle names the value itself and not a part.
+    fn exactly<T: HandleType>(&mut self) -> Result<&mut T> {
         if self.part != 0 {
             return Err(mistyped(&format!("{} of its own, but a part of a ping-pong or a ring", T::NAME)));
         }
@@ -93,11 +97,11 @@ impl Claim {
     }
 }
 
-pub(crate) fn with<T: Held, R>(handle: *mut T::Opaque, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+pub(crate) fn with<T: HandleType, R>(handle: *mut T::Opaque, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
     work(Claim::new(handle, T::NAME)?.exactly()?)
 }
 
-pub(crate) fn destroy<T: Held>(handle: *mut T::Opaque) -> Result<()> {
+pub(crate) fn destroy<T: HandleType>(handle: *mut T::Opaque) -> Result<()> {
     let mut claim = Claim::new(handle, T::NAME)?;
     claim.exactly::<T>()?;
     let value = claim.value.take();

@@ -1,18 +1,18 @@
-//! A GL context with no window.
+//! The C functions for a GL context that needs no window.
 
 use std::ffi::{CStr, c_char, c_void};
 
 use glshare::ffi::AnyHeadless as Headless;
 
 use crate::arguments::Out;
-use crate::handles::{self, Held};
+use crate::handles::{self, HandleType};
 use crate::status::{call, glshare_status, invalid};
 
 pub struct glshare_headless_opaque;
 /// A GL context that needs no display.
 pub type glshare_headless = *mut glshare_headless_opaque;
 
-impl Held for Headless {
+impl HandleType for Headless {
     type Opaque = glshare_headless_opaque;
     const NAME: &str = "glshare_headless";
 }
@@ -20,7 +20,7 @@ impl Held for Headless {
 /// Makes a core-profile EGL context and makes it current: on an NVIDIA GPU, else another GPU, else in software.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_headless_create(headless: *mut glshare_headless) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `headless` to be writable.
     call(|| unsafe { Out::new(headless, "headless") }?.set(handles::insert(Headless::new()?)))
 }
 
@@ -30,7 +30,7 @@ pub extern "C" fn glshare_headless_make_current(headless: glshare_headless) -> g
     call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.make_current()?)))
 }
 
-/// The address of a GL function, for a loader. EGL may give one for a name that it does not know.
+/// Gives the address of a GL function, for a loader. EGL may give an address even for a name that it does not know.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_headless_proc_address(
     headless: glshare_headless,
@@ -41,13 +41,13 @@ pub unsafe extern "C" fn glshare_headless_proc_address(
         if name.is_null() {
             return Err(invalid!("`name` is null"));
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: `name` is not null, and the header requires it to be a C string and `address` to be writable.
         let (name, address) = unsafe { (CStr::from_ptr(name).to_string_lossy(), Out::new(address, "address")?) };
         handles::with(headless, |headless: &mut Headless| address.set(headless.gl().proc_address(&name).cast_mut()))
     })
 }
 
-/// The context itself ends with the last handle that was made on it.
+/// Destroys the handle. The context itself lives until the last handle that was made on it is destroyed too.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_headless_destroy(headless: glshare_headless) -> glshare_status {
     call(|| handles::destroy::<Headless>(headless))

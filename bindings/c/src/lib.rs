@@ -1,7 +1,7 @@
-//! The C API. `include/glshare.h` is made from these files, and their documentation is its reference.
+//! The C API. cbindgen generates `include/glshare.h` from these files, so their documentation is the C reference.
 //!
-//! Every function here has the one safety contract of a C API: a pointer that is not null points to what its type and
-//! the documentation say. Handles are not pointers, and are checked.
+//! Every exported function has the same safety contract: a pointer that is not null must point to what its type and the
+//! header say. Handles are numbers, not pointers, and are always checked.
 
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
@@ -9,7 +9,7 @@ mod arguments;
 mod handles;
 mod object_handle;
 
-// The header is in this order, which the empty lines keep from rustfmt.
+// The header lists its items in this order. The empty lines keep rustfmt from sorting the modules.
 pub mod status;
 
 pub mod logging;
@@ -42,7 +42,7 @@ mod tests {
         let (mut made, path) = (Vec::new(), root.join("include/glshare.h"));
         bindings.unwrap().write(&mut made);
         let made = String::from_utf8(made).unwrap().replace("\n\n#define", "\n#define");
-        // cbindgen leaves a negative constant bare.
+        // cbindgen does not put parentheses around a negative constant.
         let made = made.replace("GLSHARE_FOREVER -1", "GLSHARE_FOREVER (-1)");
         if std::env::var_os("GLSHARE_UPDATE").is_some() {
             std::fs::write(&path, &made).unwrap();

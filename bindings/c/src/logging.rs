@@ -1,4 +1,4 @@
-//! The log callback.
+//! Passes the library's log messages to the app's callback.
 
 use std::ffi::{CString, c_char, c_void};
 use std::sync::{OnceLock, PoisonError, RwLock};
@@ -8,12 +8,12 @@ use log::{LevelFilter, Log, Metadata, Record};
 use crate::arguments::constant;
 use crate::status::{Failure, GLSHARE_ERROR_UNSUPPORTED, call, glshare_status};
 
-/// A failure that has no caller to go to, or a choice that costs speed.
+/// A failure that cannot be returned to a caller, or a choice that costs speed.
 pub const GLSHARE_LOG_WARNING: u32 = 2;
 /// Why a route was passed over.
 pub const GLSHARE_LOG_INFO: u32 = 3;
 
-/// Gets one line, without a newline, on the thread that made the call. It must return, and must not call glshare.
+/// Receives one line, without a newline, on the thread that called glshare. It must return, and must not call glshare.
 pub type glshare_log_callback = Option<unsafe extern "C" fn(user: *mut c_void, level: u32, message: *const c_char)>;
 
 /// The callback, and the address of its `user`.
@@ -27,11 +27,11 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record<'_>) {
-        // The lock is held through the call, so that `user` can be freed once another callback has been set.
+        // The lock is held during the callback, so that the app can free `user` once it has set another callback.
         let target = self.0.read().unwrap_or_else(PoisonError::into_inner);
         if let ((Some(callback), user), Ok(message)) = (*target, CString::new(record.args().to_string())) {
             let level = (record.level() as u32).max(GLSHARE_LOG_WARNING);
-            // SAFETY: the app gave this callback for this `user`.
+            // SAFETY: the app registered this callback together with this `user`, and `message` is a C string.
             unsafe { callback(std::ptr::with_exposed_provenance_mut(user), level, message.as_ptr()) };
         }
     }
@@ -39,8 +39,8 @@ impl Log for Logger {
     fn flush(&self) {}
 }
 
-/// Sends the whole process's messages, up to a GLSHARE_LOG_ level, to `callback`, or with null to nowhere, as at the
-/// start. Once this returns, the last callback is no longer called.
+/// Sends the whole process's messages, up to a GLSHARE_LOG_ level, to `callback`. A null callback turns logging off,
+/// which is the initial state. Once this returns, the previous callback is no longer called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_set_log(
     callback: glshare_log_callback,

@@ -1,4 +1,4 @@
-//! Batch maps, and what the device has of an object.
+//! The C functions that map and unmap batches of objects, and that give the device's memory for a mapped object.
 
 use std::cell::Cell;
 use std::ffi::{c_ulonglong, c_void};
@@ -8,30 +8,30 @@ use glshare::ffi::{self, Access, View};
 
 use crate::arguments::{Out, Versioned, array, constant};
 use crate::device::Device;
-use crate::handles::{Claim, Held};
-use crate::object::{self, Found, Object};
+use crate::handles::{Claim, HandleType};
+use crate::object::{self, Object, ObjectRef};
 use crate::object_handle::glshare_object;
 use crate::status::{Result, call, glshare_status};
 
 /// The device reads the object, or writes a part of it.
 pub const GLSHARE_ACCESS_READ_WRITE: u32 = 0;
 pub const GLSHARE_ACCESS_READ: u32 = 1;
-/// The device writes all of it, which saves a copy on routes that copy. What it finds there is unspecified.
+/// The device writes the whole object, whose old contents are unspecified. This saves a copy on routes that copy.
 pub const GLSHARE_ACCESS_OVERWRITE: u32 = 2;
 
 pub const GLSHARE_FILTER_NEAREST: u32 = 0;
-/// It needs reads that give floats.
+/// Linear filtering needs a texture whose reads give floats.
 pub const GLSHARE_FILTER_LINEAR: u32 = 1;
 pub const GLSHARE_ADDRESS_CLAMP: u32 = 0;
 pub const GLSHARE_ADDRESS_BORDER: u32 = 1;
-/// It needs normalised coordinates, and so does the next.
+/// Wrapping and mirroring both need normalised coordinates.
 pub const GLSHARE_ADDRESS_WRAP: u32 = 2;
 pub const GLSHARE_ADDRESS_MIRROR: u32 = 3;
 /// Coordinates run from 0 to 1, and do not count texels.
 pub const GLSHARE_SAMPLE_NORMALIZED_COORDINATES: u32 = 1;
 /// Normalised formats give their stored integers, and not floats from 0 to 1.
 pub const GLSHARE_SAMPLE_RAW_VALUES: u32 = 2;
-/// All levels can be sampled. It needs level 0, and implies normalised coordinates.
+/// All mip levels can be sampled. Pass level 0 with this flag. It implies normalised coordinates.
 pub const GLSHARE_SAMPLE_MIPMAPS: u32 = 4;
 
 /// How a CUDA texture object samples.
@@ -48,7 +48,7 @@ pub struct glshare_sampler {
     pub flags: u32,
 }
 
-// SAFETY: it starts with its size, and holds integers with no padding.
+// SAFETY: the struct starts with its size, and holds integers with no padding.
 unsafe impl Versioned for glshare_sampler {
     const NAME: &str = "glshare_sampler";
 }
@@ -86,7 +86,7 @@ thread_local! {
 }
 
 impl Batch {
-    /// The batch, and the device of its first object. An empty one has none.
+    /// Claims the objects. Also returns the first object's device, or `None` if the list is empty.
     fn claim(objects: &[glshare_object], accesses: Option<&[u32]>) -> Result<(Self, Option<Device>)> {
         let known = [
             (GLSHARE_ACCESS_READ_WRITE, Access::ReadWrite),
@@ -97,7 +97,7 @@ impl Batch {
         for (index, &object) in objects.iter().enumerate() {
             let access = accesses.map_or(GLSHARE_ACCESS_READ_WRITE, |accesses| accesses[index]);
             let mut claim = Claim::new(object, Object::NAME)?;
-            let (_, device) = Found::of(&mut claim)?.object_mut()?;
+            let (_, device) = ObjectRef::of(&mut claim)?.object_mut()?;
             first.get_or_insert_with(|| device.clone());
             batch.0.push((claim, constant(access, "GLSHARE_ACCESS_", known)?));
         }
@@ -106,8 +106,8 @@ impl Batch {
 
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut ffi::Object, Access)) {
         for (claim, access) in &mut self.0 {
-            // `claim` has seen this succeed.
-            if let Ok((object, _)) = Found::of(claim).and_then(Found::object_mut) {
+            // This always matches, because `Batch::claim` has already made the same calls.
+            if let Ok((object, _)) = ObjectRef::of(claim).and_then(ObjectRef::object_mut) {
                 visitor(object, *access);
             }
         }
@@ -121,8 +121,9 @@ impl Drop for Batch {
     }
 }
 
-/// Hands objects of one device from GL to it, in one driver call, for work on `stream`. That work sees all that GL has
-/// been told to do so far, and GL must not use the objects until they are unmapped. A failure maps none.
+/// Hands objects of one device from GL to that device, in one driver call, for work on `stream`. That work sees the
+/// results of all GL commands so far. GL must not use the objects until they are unmapped. If the call fails, no object
+/// is mapped.
 ///
 /// `accesses` has a GLSHARE_ACCESS_ constant for each object, or is null for GLSHARE_ACCESS_READ_WRITE. Use the stream
 /// that runs the kernels: work on any other is not ordered.
@@ -133,7 +134,7 @@ pub unsafe extern "C" fn glshare_map(
     count: usize,
     stream: *mut c_void,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `count` readable elements in each array, and a stream that outlives the mapping.
     call(|| unsafe {
         let accesses = if accesses.is_null() { None } else { Some(&*array(accesses, count, "accesses")?) };
         let (mut batch, Some(device)) = Batch::claim(&*array(objects, count, "objects")?, accesses)? else {
@@ -143,14 +144,14 @@ pub unsafe extern "C" fn glshare_map(
     })
 }
 
-/// Hands mapped objects back. GL's later work sees all that has been queued on the stream that they were mapped on.
+/// Hands mapped objects back to GL. GL's later work sees everything that was queued on the stream they were mapped on.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_unmap(objects: *const glshare_object, count: usize) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `count` readable handles at `objects`.
         let objects = unsafe { &*array(objects, count, "objects")? };
         let (mut batch, Some(device)) = Batch::claim(objects, None)? else { return Ok(()) };
-        let stream = Found::of(&mut batch.0[0].0)?.view()?.stream();
+        let stream = ObjectRef::of(&mut batch.0[0].0)?.view()?.stream();
         Ok(device.any.release(stream, |visitor| batch.visit(visitor))?)
     })
 }
@@ -158,21 +159,22 @@ pub unsafe extern "C" fn glshare_unmap(objects: *const glshare_object, count: us
 /// # Safety
 /// `out` must be null or writable.
 unsafe fn ask<T>(object: glshare_object, out: *mut T, ask: impl FnOnce(View<'_>) -> Result<T>) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller guarantees that `out` is null or writable.
     call(|| unsafe { Out::new(out, "result") }?.set(object::with(object, |found| ask(found.view()?))?))
 }
 
-/// A buffer (level 0) or one level of an image, while the device has it. It may be another one the next time.
+/// Gives the memory of a buffer (level 0) or of one level of an image, while the device has the object. Ask again after
+/// each map, because the answer may change.
 ///
-/// CUDA gives a device pointer, or a cudaArray_t or CUarray. OpenCL gives a cl_mem, which is not the caller's to
-/// release; a cube map is an array of six images. The host gives an address, with rows and layers tightly packed.
+/// CUDA gives a device pointer, or a cudaArray_t or CUarray. OpenCL gives a cl_mem, which the caller must not release;
+/// a cube map is an array of six images. The host gives an address, with rows and layers tightly packed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_memory(
     object: glshare_object,
     level: u32,
     result: *mut *mut c_void,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `result` to be writable.
     unsafe { ask(object, result, |view| Ok(std::ptr::with_exposed_provenance_mut(view.memory(level)? as usize))) }
 }
 
@@ -184,11 +186,12 @@ pub unsafe extern "C" fn glshare_object_surface(
     level: u32,
     result: *mut c_ulonglong,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `result` to be writable.
     unsafe { ask(object, result, |view| Ok(view.surface(level)?)) }
 }
 
-/// CUDA: a cudaTextureObject_t, on the same terms. A null `sampler` takes the defaults.
+/// CUDA: a cudaTextureObject_t, for work that is queued while the device has the image. The library destroys it. A null
+/// `sampler` selects the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_texture_object(
     object: glshare_object,
@@ -196,7 +199,7 @@ pub unsafe extern "C" fn glshare_object_texture_object(
     sampler: *const glshare_sampler,
     result: *mut c_ulonglong,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `result` to be writable, and `sampler` to be null or readable.
     unsafe {
         ask(object, result, |view| {
             let sampler =

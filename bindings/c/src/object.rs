@@ -1,4 +1,4 @@
-//! Objects: their making and their use through GL. A handle may also stand for a part of a ping-pong or of a ring.
+//! The C functions that make, register, describe and destroy objects, and that read and write them through GL.
 
 use std::ffi::c_void;
 
@@ -7,7 +7,7 @@ use glshare::ffi::{self, Kind, Lent, View};
 use crate::arguments::{Out, Versioned, array};
 use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
 use crate::device::{Device, Streams, glshare_device, route_code};
-use crate::handles::{self, Claim, Held};
+use crate::handles::{self, Claim, HandleType};
 use crate::object_handle::{FRONT, NEXT, glshare_object, glshare_object_opaque};
 use crate::ping_pong::PingPong;
 use crate::ring::Ring;
@@ -18,20 +18,20 @@ pub(crate) struct Object {
     device: Device,
 }
 
-impl Held for Object {
+impl HandleType for Object {
     type Opaque = glshare_object_opaque;
     const NAME: &str = "glshare_object";
 }
 
-/// What an object handle stands for.
-pub(crate) enum Found<'a> {
+/// What an object handle refers to: a standalone object, a ping-pong's front or next object, or an object in a ring.
+pub(crate) enum ObjectRef<'a> {
     Own(&'a mut Object),
     Front(&'a mut PingPong),
     Next(&'a mut PingPong),
     InRing(&'a mut Ring, usize),
 }
 
-impl<'a> Found<'a> {
+impl<'a> ObjectRef<'a> {
     pub(crate) fn of(claim: &'a mut Claim) -> Result<Self> {
         let part = claim.part;
         let found = match part {
@@ -43,7 +43,7 @@ impl<'a> Found<'a> {
         found.ok_or_else(|| handles::mistyped(Object::NAME))
     }
 
-    /// Whether the device has it for a step or as an end of a ring, and not by a map.
+    /// Whether a step or a ring has given the object to the device, so that it needs no map.
     pub(crate) fn is_lent(&self) -> bool {
         match self {
             Self::Own(_) => false,
@@ -60,7 +60,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    /// The device's side.
+    /// The device's view of the object. It is an error unless the device has the object now.
     pub(crate) fn view(&self) -> Result<View<'_>> {
         match self {
             Self::Own(own) => Ok(own.object.view()?),
@@ -74,7 +74,9 @@ impl<'a> Found<'a> {
             }
             Self::InRing(ring, part) => match ring.lent(*part)? {
                 Lent::Device(view) => Ok(view),
-                Lent::Gl(..) => Err(invalid!("GL's end of a ring has GL names, and nothing of the device's")),
+                Lent::Gl(..) => {
+                    Err(invalid!("GL's end of a ring has GL names but no device memory: use the device's end"))
+                }
             },
         }
     }
@@ -83,7 +85,7 @@ impl<'a> Found<'a> {
         match self {
             Self::Own(own) => Ok(&own.object),
             Self::Front(ping_pong) => Ok(ping_pong.inner.front()),
-            _ => Err(borrowed()),
+            _ => Err(not_standalone()),
         }
     }
 
@@ -91,7 +93,7 @@ impl<'a> Found<'a> {
         match self {
             Self::Own(Object { object, device }) => Ok((object, device)),
             Self::Front(PingPong { inner, device }) => Ok((inner.front_mut()?, device)),
-            _ => Err(borrowed()),
+            _ => Err(not_standalone()),
         }
     }
 
@@ -107,12 +109,12 @@ impl<'a> Found<'a> {
     }
 }
 
-fn borrowed() -> crate::status::Failure {
-    invalid!("this takes an object of its own or a ping-pong's front, not a step's next object or a ring's")
+fn not_standalone() -> crate::status::Failure {
+    invalid!("this call takes an object of its own or a ping-pong's front, not a step's next object or a ring's object")
 }
 
-pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(Found<'_>) -> Result<R>) -> Result<R> {
-    work(Found::of(&mut Claim::new(object, Object::NAME)?)?)
+pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(ObjectRef<'_>) -> Result<R>) -> Result<R> {
+    work(ObjectRef::of(&mut Claim::new(object, Object::NAME)?)?)
 }
 
 /// # Safety
@@ -123,7 +125,7 @@ unsafe fn make(
     make: impl FnOnce(&ffi::AnyDevice) -> Result<ffi::Object>,
 ) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that `out` is null or writable.
         let out = unsafe { Out::new(out, "object") }?;
         let made = |device: &mut Device| Ok(Object { object: make(&device.any)?, device: device.clone() });
         out.set(handles::insert(handles::with(device, made)?))
@@ -137,11 +139,11 @@ pub unsafe extern "C" fn glshare_object_create(
     desc: *const glshare_desc,
     object: *mut glshare_object,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `desc` to be readable and `object` to be writable.
     unsafe { make(device, object, |device| Ok(ffi::Object::create(device, glshare_desc::read(desc)?.kind()?)?)) }
 }
 
-/// Shares `bytes` bytes from `offset` of the app's own buffer, or with 0 and 0 all of it.
+/// Shares a range of the app's own buffer: `bytes` bytes from `offset`. If both are 0, it shares the whole buffer.
 ///
 /// Until the handle is destroyed, the app must not delete a registered object, or give it new storage except after
 /// glshare_object_detach. Two registrations of the same memory must not be mapped at once.
@@ -154,14 +156,14 @@ pub unsafe extern "C" fn glshare_register_buffer(
     object: *mut glshare_object,
 ) -> glshare_status {
     let range = ((offset, bytes) != (0, 0)).then_some(offset..offset.saturating_add(bytes));
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `object` to be writable, and the app to keep the buffer and its storage.
     unsafe { make(device, object, |device| Ok(ffi::Object::register_buffer(device, gl_name, range)?)) }
 }
 
-/// Shares the app's own texture or renderbuffer, with all its mip levels, as glshare_register_buffer does a buffer.
+/// Shares the app's own texture or renderbuffer, with all its mip levels. The rules of glshare_register_buffer apply.
 ///
-/// `expected` may be null. Otherwise it is an error if the image is not exactly that; GLES 3.0, which cannot be asked
-/// about a texture, needs it and trusts it.
+/// `expected` may be null. Otherwise it is an error if the image does not match it exactly. GLES 3.0 cannot report a
+/// texture's size, so there `expected` is required, and is trusted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_register_texture(
     device: glshare_device,
@@ -172,41 +174,43 @@ pub unsafe extern "C" fn glshare_register_texture(
 ) -> glshare_status {
     let register = |device: &ffi::AnyDevice| {
         if target == GLSHARE_TARGET_BUFFER {
-            return Err(invalid!("a buffer is no texture: use glshare_register_buffer"));
+            return Err(invalid!("the target names a buffer, not a texture: use glshare_register_buffer"));
         }
         let target = glshare_desc { target, ..Default::default() }.image_target()?;
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `expected` to be null or readable, and the app to keep the texture and its
+        // storage.
         unsafe {
             let expected = if expected.is_null() { None } else { Some(glshare_desc::read(expected)?.kind()?.desc()?) };
             Ok(ffi::Object::register_texture(device, gl_name, target, expected.as_ref())?)
         }
     };
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `object` to be writable.
     unsafe { make(device, object, register) }
 }
 
 /// Fills in `desc`, whose `size` must be set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_describe(object: glshare_object, desc: *mut glshare_desc) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `desc` to have as many writable bytes as its `size` says.
     call(|| with(object, |found| unsafe { glshare_desc::of(found.kind()?).write(desc) }))
 }
 
-/// The name that GL knows it by. That of a ping-pong's front, or of a ring's object, changes with every frame.
+/// Gives the object's GL name. For a ping-pong's front or a ring's object, the name changes with every frame.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_gl_name(object: glshare_object, gl_name: *mut u32) -> glshare_status {
-    let name = |found: Found<'_>| match &found {
-        Found::InRing(ring, part) => match ring.lent(*part)? {
+    let name = |found: ObjectRef<'_>| match &found {
+        ObjectRef::InRing(ring, part) => match ring.lent(*part)? {
             Lent::Gl(name, _) => Ok(name),
             Lent::Device(_) => Err(invalid!("only GL's end of a ring has GL names")),
         },
         _ => Ok(found.object()?.gl_name()),
     };
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `gl_name` to be writable.
     call(|| unsafe { Out::new(gl_name, "gl_name") }?.set(with(object, name)?))
 }
 
-/// How it reaches the device, as a GLSHARE_ROUTE_ constant; and 1 if frames are not copied, else 0. Either may be null.
+/// Gives the object's route as a GLSHARE_ROUTE_ constant, and sets `zero_copy` to 1 if frames are not copied, else to
+/// 0. Either pointer may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_route(
     object: glshare_object,
@@ -217,12 +221,12 @@ pub unsafe extern "C" fn glshare_object_route(
         let of = |object: &ffi::Object| (object.route(), object.is_zero_copy());
         let found = with(object, |found| {
             Ok(match found {
-                Found::Own(own) => of(&own.object),
-                Found::Front(ping_pong) | Found::Next(ping_pong) => of(ping_pong.inner.front()),
-                Found::InRing(ring, _) => (ring.end().route(), ring.end().route() == glshare::Route::External),
+                ObjectRef::Own(own) => of(&own.object),
+                ObjectRef::Front(ping_pong) | ObjectRef::Next(ping_pong) => of(ping_pong.inner.front()),
+                ObjectRef::InRing(ring, _) => (ring.end().route(), ring.end().route() == glshare::Route::External),
             })
         })?;
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires both pointers to be null or writable.
         unsafe {
             Out::set_optional(route, route_code(found.0));
             Out::set_optional(zero_copy, found.1.into());
@@ -240,13 +244,13 @@ pub unsafe extern "C" fn glshare_upload(
     bytes: usize,
 ) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `bytes` readable bytes at `data`.
         let data = unsafe { &*array(data.cast::<u8>(), bytes, "data")? };
         with(object, |found| Ok(found.object_mut()?.0.upload(level, data)?))
     })
 }
 
-/// Reads it back in the same way. This waits for GL.
+/// Reads a whole buffer or one mip level to the host, packed as for glshare_upload. This waits for GL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_download(
     object: glshare_object,
@@ -255,7 +259,8 @@ pub unsafe extern "C" fn glshare_download(
     bytes: usize,
 ) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract. The bytes are only written, so they need not be initialised.
+        // SAFETY: the header requires `bytes` writable bytes at `data`. They are only written, so they need not be
+        // initialised.
         let data = unsafe { &mut *array(data.cast_const().cast::<u8>(), bytes, "data")? };
         with(object, |found| Ok(found.object()?.download(level, data)?))
     })
@@ -265,13 +270,13 @@ pub unsafe extern "C" fn glshare_download(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_object_resize(object: glshare_object, desc: *const glshare_desc) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `desc` to be readable.
         let kind = unsafe { glshare_desc::read(desc) }?.kind()?;
         handles::with(object, |own: &mut Object| Ok(own.object.resize(kind)?))
     })
 }
 
-/// Lets go of a registered object, so that the app can give it new storage. Maps fail until it is attached again.
+/// Stops sharing a registered object, so that the app can give it new storage. Maps fail until it is attached again.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_object_detach(object: glshare_object) -> glshare_status {
     call(|| handles::with(object, |own: &mut Object| Ok(own.object.detach()?)))
@@ -283,8 +288,8 @@ pub extern "C" fn glshare_object_attach(object: glshare_object) -> glshare_statu
     call(|| handles::with(object, |own: &mut Object| Ok(own.object.reattach()?)))
 }
 
-/// Waits for the device's last use, unmapping if need be. It deletes the GL object only if the library made it. The
-/// objects of a ping-pong or a ring are not destroyed by themselves.
+/// Destroys an object, after unmapping it if necessary and waiting for the device's last use. The GL object is deleted
+/// only if the library made it. An object of a ping-pong or a ring cannot be destroyed by itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_object_destroy(object: glshare_object) -> glshare_status {
     call(|| handles::destroy::<Object>(object))

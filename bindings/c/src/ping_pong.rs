@@ -1,4 +1,4 @@
-//! Ping-pongs.
+//! The C functions for ping-pongs. Their objects are reached through object handles: see `object_handle`.
 
 use std::ffi::c_void;
 
@@ -7,7 +7,7 @@ use glshare::ffi;
 use crate::arguments::{Out, Versioned};
 use crate::desc::glshare_desc;
 use crate::device::{Device, glshare_device};
-use crate::handles::{self, Held};
+use crate::handles::{self, HandleType};
 use crate::object_handle::{FRONT, NEXT, glshare_object};
 use crate::status::{Result, call, glshare_status};
 
@@ -20,7 +20,7 @@ pub(crate) struct PingPong {
     pub(crate) device: Device,
 }
 
-impl Held for PingPong {
+impl HandleType for PingPong {
     type Opaque = glshare_ping_pong_opaque;
     const NAME: &str = "glshare_ping_pong";
 }
@@ -29,8 +29,9 @@ fn with(handle: glshare_ping_pong, work: impl FnOnce(&mut PingPong) -> Result<()
     call(|| handles::with(handle, work))
 }
 
-/// Makes `depth` zeroed objects: 2 or more. On the external route each side then runs `depth` frames for every switch
-/// of the GPU between them; other routes gain nothing by that, and keep 2.
+/// Makes a ping-pong of `depth` zeroed objects, where `depth` is 2 or more. On the external route, GL and the device
+/// then each run `depth` frames before the GPU switches between them. Other routes gain nothing from more objects, and
+/// use 2.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ping_pong_create(
     device: glshare_device,
@@ -39,25 +40,25 @@ pub unsafe extern "C" fn glshare_ping_pong_create(
     ping_pong: *mut glshare_ping_pong,
 ) -> glshare_status {
     call(|| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `desc` to be readable and `ping_pong` to be writable.
         let (kind, out) = unsafe { (glshare_desc::read(desc)?.kind()?, Out::new(ping_pong, "ping_pong")?) };
         let device = handles::with(device, |device: &mut Device| Ok(device.clone()))?;
         out.set(handles::insert(PingPong { inner: ffi::PingPong::new(&device.any, kind, depth as usize)?, device }))
     })
 }
 
-/// Two handles that always stand for the front and the next object, whichever those are. Either may be null. They end
-/// with the ping-pong.
+/// Gives two handles that always refer to the current front and next objects. Either pointer may be null. The handles
+/// are valid until the ping-pong is destroyed.
 ///
-/// During a step the device has both. Between steps the front is an object like any other; but after an upload, a
-/// copy or a map of it the next step waits for GL, so doing that every frame undoes the pipelining.
+/// During a step the device has both objects. Between steps the front can be used like any other object. But after an
+/// upload, a copy or a map of the front, the next step waits for GL, so doing that every frame undoes the pipelining.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ping_pong_objects(
     ping_pong: glshare_ping_pong,
     front: *mut glshare_object,
     next: *mut glshare_object,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires both pointers to be null or writable.
     with(ping_pong, |_| unsafe {
         Out::set_optional(front, handles::part_of(ping_pong, FRONT)?);
         Out::set_optional(next, handles::part_of(ping_pong, NEXT)?);
@@ -65,7 +66,8 @@ pub unsafe extern "C" fn glshare_ping_pong_objects(
     })
 }
 
-/// Says that GL writes the front before the next step, which then waits for that. Otherwise GL may only read it.
+/// Declares that GL writes the front before the next step, so that the step waits for that write. Without this call, GL
+/// may only read the front.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ping_pong_touch(ping_pong: glshare_ping_pong) -> glshare_status {
     with(ping_pong, |it| Ok(it.inner.front_mut().map(drop)?))
@@ -74,7 +76,7 @@ pub extern "C" fn glshare_ping_pong_touch(ping_pong: glshare_ping_pong) -> glsha
 /// Begins a step: work on `stream` may read the front, and must write all of the next object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ping_pong_begin(ping_pong: glshare_ping_pong, stream: *mut c_void) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires the stream to outlive the step.
     with(ping_pong, |it| Ok(it.inner.begin(unsafe { it.device.stream(stream) })?))
 }
 
@@ -96,7 +98,7 @@ pub unsafe extern "C" fn glshare_ping_pong_resize(
     ping_pong: glshare_ping_pong,
     desc: *const glshare_desc,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `desc` to be readable.
     with(ping_pong, |it| Ok(it.inner.resize(unsafe { glshare_desc::read(desc) }?.kind()?)?))
 }
 

@@ -1,4 +1,4 @@
-//! Rings.
+//! The C functions for rings. The objects of a frame are reached through object handles: see `object_handle`.
 
 use std::ffi::c_void;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use glshare::ring::{Contents, Delivery};
 use crate::arguments::{Out, Versioned, constant};
 use crate::desc::glshare_desc;
 use crate::device::{Device, Streams, glshare_device};
-use crate::handles::{self, Held};
+use crate::handles::{self, HandleType};
 use crate::object_handle::{FIRST_RING_PART, glshare_object};
 use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status, invalid};
 
@@ -22,11 +22,11 @@ pub type glshare_ring = *mut glshare_ring_opaque;
 pub const GLSHARE_RING_TO_GL: u32 = 0;
 /// GL sends, and the device receives.
 pub const GLSHARE_RING_FROM_GL: u32 = 1;
-/// Every frame, in order. The sender waits while the ring is full. It takes a depth of 2 or more.
+/// Delivers every frame, in order. The sender waits while the ring is full. The depth must be 2 or more.
 pub const GLSHARE_DELIVERY_FIFO: u32 = 0;
-/// The newest frame whose work has completed; older ones are skipped. It takes a depth of 3 or more.
+/// Delivers the newest frame whose work has completed, and skips older ones. The depth must be 3 or more.
 pub const GLSHARE_DELIVERY_LATEST: u32 = 1;
-/// A timeout that never ends, as is any negative one.
+/// A timeout that never expires. Any negative timeout means the same.
 pub const GLSHARE_FOREVER: i64 = -1;
 
 /// How to make a ring.
@@ -35,7 +35,7 @@ pub struct glshare_ring_desc {
     pub size: usize,
     /// The textures and buffers of one frame. Each kind is numbered from 0, in this order.
     pub contents: *const glshare_desc,
-    /// How many those are.
+    /// The number of elements in `contents`.
     pub count: u32,
     /// A GLSHARE_RING_ constant.
     pub direction: u32,
@@ -45,7 +45,7 @@ pub struct glshare_ring_desc {
     pub depth: u32,
 }
 
-// SAFETY: it starts with its size, and holds integers and a pointer with no padding.
+// SAFETY: the struct starts with its size, and holds integers and a pointer with no padding.
 unsafe impl Versioned for glshare_ring_desc {
     const NAME: &str = "glshare_ring_desc";
 }
@@ -60,7 +60,7 @@ pub(crate) struct Ring {
     pub(crate) streams: Streams,
 }
 
-impl Held for Ring {
+impl HandleType for Ring {
     type Opaque = glshare_ring_opaque;
     const NAME: &str = "glshare_ring";
 }
@@ -73,18 +73,23 @@ impl Ring {
         }
     }
 
+    /// The object of the current draft or frame that a handle's part number names.
     pub(crate) fn lent(&self, part: usize) -> Result<Lent<'_>> {
         let (index, is_texture) = ((part - FIRST_RING_PART) / 2, (part - FIRST_RING_PART).is_multiple_of(2));
         Ok(self.end().lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
     }
 
     fn sender(&mut self) -> Result<&mut dyn Sending<u64>> {
-        let End::Sender(sender) = &mut self.end else { return Err(invalid!("this end of the ring is the receiver")) };
+        let End::Sender(sender) = &mut self.end else {
+            return Err(invalid!("this end of the ring is the receiver: pass the sender"));
+        };
         Ok(&mut **sender)
     }
 
     fn receiver(&mut self) -> Result<&mut dyn Receiving<u64>> {
-        let End::Receiver(receiver) = &mut self.end else { return Err(invalid!("this end of the ring is the sender")) };
+        let End::Receiver(receiver) = &mut self.end else {
+            return Err(invalid!("this end of the ring is the sender: pass the receiver"));
+        };
         Ok(&mut **receiver)
     }
 }
@@ -94,9 +99,9 @@ fn with(handle: glshare_ring, work: impl FnOnce(&mut Ring) -> Result<()>) -> gls
 }
 
 /// # Safety
-/// `first` must be null, or the first of `count` structs that each have its size.
+/// `first` must be null, or point to `count` readable structs that all have the size that the first one states.
 unsafe fn contents(first: *const glshare_desc, count: u32) -> Result<Contents> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller guarantees `count` structs of that size, so each offset is inside the array.
     (0..count as usize).try_fold(Contents::new(), |contents, index| unsafe {
         Ok(match glshare_desc::read(first.byte_add(index * glshare_desc::size_at(first)?))?.kind()? {
             Kind::Buffer(bytes) => contents.buffer::<u8>(bytes),
@@ -109,6 +114,7 @@ fn patience(nanoseconds: i64) -> Patience {
     nanoseconds.try_into().map_or(Patience::Forever, |limit| Patience::For(Duration::from_nanos(limit)))
 }
 
+/// Boxes a value, and has the compiler check that it is `Send` before its type is erased.
 fn sendable<T: Send>(end: T) -> Box<T> {
     Box::new(end)
 }
@@ -124,12 +130,12 @@ pub unsafe extern "C" fn glshare_ring_create(
 ) -> glshare_status {
     call(|| {
         let device = handles::with(device, |device: &mut Device| Ok(device.clone()))?;
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires a readable `desc`, writable outputs, and a stream that outlives the ring.
         let (desc, stream, sender, receiver) = unsafe {
             let desc = glshare_ring_desc::read(desc)?;
             (desc, device.stream(stream), Out::new(sender, "sender")?, Out::new(receiver, "receiver")?)
         };
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `contents` to hold `count` structs.
         let contents = unsafe { contents(desc.contents, desc.count) }?;
         let depth = if desc.depth == 0 { 4 } else { desc.depth as usize };
         let deliveries = [(GLSHARE_DELIVERY_FIFO, Delivery::Fifo), (GLSHARE_DELIVERY_LATEST, Delivery::Latest)];
@@ -144,7 +150,7 @@ pub unsafe extern "C" fn glshare_ring_create(
             ((End::Receiver(sendable(ends.1)), receiver), (End::Sender(Box::new(ends.0)), sender))
         };
         let ring = |end| Ring { end, streams: *sendable(device.streams.clone()) };
-        // SAFETY: both of its fields have passed through `sendable`.
+        // SAFETY: both of the ring's fields have passed through `sendable`, so both are `Send`.
         device_out.set(unsafe { handles::insert_for_any_thread(ring(of_device)) })?;
         gl_out.set(handles::insert(ring(of_gl)))
     })
@@ -153,36 +159,38 @@ pub unsafe extern "C" fn glshare_ring_create(
 /// # Safety
 /// `object` must be null or writable.
 unsafe fn part(ring: glshare_ring, part: usize, object: *mut glshare_object) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller guarantees that `object` is null or writable.
     with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, FIRST_RING_PART + part)?))
 }
 
-/// A handle that always stands for this texture of the sender's draft, or of the receiver's frame. At GL's end it has a
-/// GL name. At the device's end the device has it: to write all of if that sends, and to read if it receives. The
-/// handle ends with this end of the ring, and the index is checked where the handle is used.
+/// Gives a handle that always refers to texture `index` of the sender's draft, or of the receiver's current frame.
+///
+/// At GL's end the object has a GL name. At the device's end the device has the object: a sender must write all of it,
+/// and a receiver may read it. The handle is valid until this end of the ring is destroyed. The index is checked when
+/// the handle is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ring_texture(
     ring: glshare_ring,
     index: u32,
     object: *mut glshare_object,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `object` to be writable.
     unsafe { part(ring, 2 * index as usize, object) }
 }
 
-/// The same for a buffer.
+/// Like glshare_ring_texture, for buffer `index`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ring_buffer(
     ring: glshare_ring,
     index: u32,
     object: *mut glshare_object,
 ) -> glshare_status {
-    // SAFETY: the caller's contract.
+    // SAFETY: the header requires `object` to be writable.
     unsafe { part(ring, 2 * index as usize + 1, object) }
 }
 
-/// Sender: waits for a free slot, and begins a draft in it. It gives GLSHARE_TIMEOUT if there is none in time, and
-/// GLSHARE_ERROR_DISCONNECTED once the receiver is destroyed.
+/// Sender: waits for a free slot, and begins a draft in it, which is the frame to be filled. Returns GLSHARE_TIMEOUT if
+/// no slot is free in time, and GLSHARE_ERROR_DISCONNECTED once the receiver is destroyed.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_acquire(sender: glshare_ring, timeout_ns: i64) -> glshare_status {
     with(sender, |ring| {
@@ -191,23 +199,24 @@ pub extern "C" fn glshare_ring_acquire(sender: glshare_ring, timeout_ns: i64) ->
     })
 }
 
-/// Sender: publishes the draft, as it will be once the work queued so far has run, with a value such as a timestamp.
+/// Sender: publishes the draft, including the results of all work queued so far. `payload` is a value of the app's,
+/// such as a timestamp, that the receiver gets with the frame.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_finish(sender: glshare_ring, payload: u64) -> glshare_status {
     with(sender, |ring| Ok(ring.sender()?.end(Some(payload))?))
 }
 
-/// Sender: gives the draft up. It is never seen.
+/// Sender: discards the draft. The receiver never sees it.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_cancel(sender: glshare_ring) -> glshare_status {
     with(sender, |ring| Ok(ring.sender()?.end(None)?))
 }
 
-/// Receiver: waits for a new frame, lets go of the last one, and gives the new one's payload, unless that is null.
+/// Receiver: waits for a new frame, and releases the previous one. Writes the frame's payload unless `payload` is null.
 ///
-/// It gives GLSHARE_TIMEOUT if there is none in time, and GLSHARE_ERROR_DISCONNECTED once the sender is destroyed and
-/// no frame is left. In both cases the last frame stays. With a timeout, GL gets only frames whose work has completed;
-/// a FIFO is fastest with GLSHARE_FOREVER, which leaves that wait to the GPU.
+/// Returns GLSHARE_TIMEOUT if no frame arrives in time, and GLSHARE_ERROR_DISCONNECTED once the sender is destroyed and
+/// no frame is left. In both cases the receiver keeps the previous frame. With a timeout, GL gets only frames whose
+/// work has completed. A FIFO is fastest with GLSHARE_FOREVER, which leaves that wait to the GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ring_advance(
     receiver: glshare_ring,
@@ -217,7 +226,7 @@ pub unsafe extern "C" fn glshare_ring_advance(
     with(receiver, |ring| {
         let received = ring.receiver()?.receive(patience(timeout_ns))?;
         let received = *received.ok_or_else(|| Failure::new(GLSHARE_TIMEOUT, "no new frame came in time"))?;
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `payload` to be null or writable.
         unsafe { Out::set_optional(payload, received) };
         Ok(())
     })
@@ -229,7 +238,7 @@ pub extern "C" fn glshare_ring_copy_texture_to(receiver: glshare_ring, index: u3
     with(receiver, |ring| Ok(ring.receiver()?.copy_texture_to(index as usize, gl_name)?))
 }
 
-/// GL's end: gives later drafts other contents. Frames in flight keep theirs, and a failure changes nothing.
+/// GL's end: changes the contents of later drafts. Frames in flight keep their old contents. A failure changes nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ring_resize(
     ring: glshare_ring,
@@ -237,7 +246,7 @@ pub unsafe extern "C" fn glshare_ring_resize(
     count: u32,
 ) -> glshare_status {
     with(ring, |ring| {
-        // SAFETY: the caller's contract.
+        // SAFETY: the header requires `contents` to hold `count` structs.
         let contents = unsafe { self::contents(contents, count) }?;
         Ok(match &mut ring.end {
             End::Sender(sender) => sender.resize(&contents),
@@ -246,7 +255,7 @@ pub unsafe extern "C" fn glshare_ring_resize(
     })
 }
 
-/// Destroys one end, which tells the other.
+/// Destroys one end of a ring. The other end then gets GLSHARE_ERROR_DISCONNECTED.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_destroy(ring: glshare_ring) -> glshare_status {
     call(|| handles::destroy::<Ring>(ring))

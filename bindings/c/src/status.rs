@@ -1,4 +1,5 @@
-//! The boundary: status codes, the thread's last message, and no panic.
+//! The boundary that every C call crosses: it turns errors and panics into status codes, and keeps each thread's last
+//! error message.
 
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -14,7 +15,7 @@ pub const GLSHARE_OK: glshare_status = 0;
 pub const GLSHARE_TIMEOUT: glshare_status = 1;
 /// No GL context is current on this thread.
 pub const GLSHARE_ERROR_NO_CONTEXT: glshare_status = 2;
-/// Another GL context is current than the one that the handle was made on.
+/// The current GL context is not the one that the handle was made on.
 pub const GLSHARE_ERROR_WRONG_CONTEXT: glshare_status = 3;
 /// The GL context that the handle was made on has been destroyed.
 pub const GLSHARE_ERROR_CONTEXT_LOST: glshare_status = 4;
@@ -61,7 +62,7 @@ impl Failure {
     }
 }
 
-/// An invalid argument, from a format string.
+/// Makes a `GLSHARE_ERROR_INVALID_ARGUMENT` failure from a format string.
 macro_rules! invalid {
     ($($message:tt)+) => {
         $crate::status::Failure::new($crate::status::GLSHARE_ERROR_INVALID_ARGUMENT, format!($($message)+))
@@ -101,7 +102,7 @@ thread_local! {
     static IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs the body of an exported function.
+/// Runs the body of an exported function. It catches panics, and refuses a call from inside the log callback.
 pub(crate) fn call(body: impl FnOnce() -> Result<()>) -> glshare_status {
     let result = if IN_CALL.replace(true) {
         Err(Failure::new(GLSHARE_ERROR_WRONG_THREAD, "the log callback must not call glshare"))
@@ -124,14 +125,14 @@ fn remember(Failure { status, driver_code, message }: Failure) -> glshare_status
     status
 }
 
-/// What went wrong in this thread's last call that did not return GLSHARE_OK, in UTF-8; before that, "". The next such
-/// call overwrites it.
+/// The message, in UTF-8, of this thread's last call that did not return GLSHARE_OK, or "" if there was none. The next
+/// such call overwrites it.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_error_message() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast_const().cast())
 }
 
-/// The driver's own code for that failure, in the numbering of the API that the message names, or 0.
+/// The driver's own code for this thread's last failure, in the numbering of the API that the message names, or 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_error_driver_code() -> i32 {
     DRIVER_CODE.get()

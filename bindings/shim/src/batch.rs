@@ -1,4 +1,5 @@
-//! Map and unmap. A batch may mix staged resources with the driver's, and is mapped whole or not at all.
+//! Maps and unmaps a batch of resources. A batch may mix staged resources, which the layer handles, with resources that
+//! the driver handles. Either the whole batch is mapped, or none of it is.
 
 use glshare::ErrorKind;
 use glshare::ffi::{Access, AnyDevice, Object};
@@ -11,7 +12,7 @@ use crate::graphics::{guard_resources, live_context};
 use crate::registry::{self, Registry, is_staged};
 use crate::staged::Staged;
 
-/// Lets `--check` look at resources that are about to be mapped.
+/// Lets `--check` examine resources that are about to be mapped.
 pub fn watch(gl: Current, handles: &[Handle]) -> Result {
     if check::is_on() {
         let registry = &mut *registry::lock()?;
@@ -29,12 +30,14 @@ pub fn map(handles: &[Handle], stream: Handle) -> Result {
     gl.map_or(Ok(()), |gl| watch(gl, handles))?;
     check::MAPS.time(|| {
         let Some(gl) = gl.filter(|_| handles.iter().copied().any(is_staged)) else {
-            return map_theirs(handles, stream);
+            return map_in_driver(handles, stream);
         };
         let registry = &mut *registry::lock()?;
-        let (mut ours, theirs) = Batch::split(registry, handles, false)?;
-        theirs.as_deref().map_or(Ok(()), |theirs| map_theirs(theirs, stream))?;
-        ours.map(gl, stream).inspect_err(|_| _ = theirs.map(|theirs| unmap_theirs(&theirs, stream)))
+        let (mut batch, driver_handles) = Batch::split(registry, handles, false)?;
+        driver_handles.as_deref().map_or(Ok(()), |driver_handles| map_in_driver(driver_handles, stream))?;
+        batch
+            .map(gl, stream)
+            .inspect_err(|_| _ = driver_handles.map(|driver_handles| unmap_in_driver(&driver_handles, stream)))
     })
 }
 
@@ -42,26 +45,27 @@ pub fn unmap(handles: &[Handle], stream: Handle) -> Result {
     guard_resources(handles)?;
     check::UNMAPS.time(|| {
         if !handles.iter().copied().any(is_staged) {
-            return unmap_theirs(handles, stream);
+            return unmap_in_driver(handles, stream);
         }
         let registry = &mut *registry::lock()?;
-        let (mut ours, theirs) = Batch::split(registry, handles, true)?;
-        theirs.map_or(Ok(()), |theirs| unmap_theirs(&theirs, stream))?;
-        ours.unmap(stream)
+        let (mut batch, driver_handles) = Batch::split(registry, handles, true)?;
+        driver_handles.map_or(Ok(()), |driver_handles| unmap_in_driver(&driver_handles, stream))?;
+        batch.unmap(stream)
     })
 }
 
-fn map_theirs(handles: &[Handle], stream: Handle) -> Result {
-    // SAFETY: the handles and the stream are the program's, and the guard has passed.
+fn map_in_driver(handles: &[Handle], stream: Handle) -> Result {
+    // SAFETY: the program passed these handles and this stream to the driver's own API, and any GL resource among them
+    // has passed the context guard.
     unsafe { driver::cuGraphicsMapResources(handles.len() as u32, handles.as_ptr(), stream) }
 }
 
-fn unmap_theirs(handles: &[Handle], stream: Handle) -> Result {
-    // SAFETY: the handles and the stream are the program's, and the guard has passed.
+fn unmap_in_driver(handles: &[Handle], stream: Handle) -> Result {
+    // SAFETY: as in `map_in_driver`: the arguments are the program's own, and the context guard has passed.
     unsafe { driver::cuGraphicsUnmapResources(handles.len() as u32, handles.as_ptr(), stream) }
 }
 
-/// Distinct staged resources of the current contexts.
+/// The staged resources of one call. They are all different, and were registered in the current CUDA and GL contexts.
 struct Batch<'a> {
     registry: &'a mut Registry,
     handles: Vec<Handle>,
@@ -69,9 +73,10 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Checks the staged resources, of which there must be one, and sets the driver's apart if there are any.
+    /// Splits the handles into a checked batch of staged resources, and the driver's handles if there are any. At least
+    /// one handle must be staged. `mapped` is the state that every staged resource must be in.
     fn split(registry: &'a mut Registry, all: &[Handle], mapped: bool) -> Result<(Self, Option<Vec<Handle>>)> {
-        let (mut handles, theirs): (Vec<_>, Vec<_>) = all.iter().partition(|&&handle| is_staged(handle));
+        let (mut handles, driver_handles): (Vec<_>, Vec<_>) = all.iter().partition(|&&handle| is_staged(handle));
         let context = live_context(registry)?;
         for &handle in &handles {
             let staged = registry.staged(handle)?;
@@ -81,19 +86,23 @@ impl<'a> Batch<'a> {
         handles.sort_unstable();
         require(handles.windows(2).all(|pair| pair[0] != pair[1]), INVALID_VALUE)?;
         let device = registry.staged(handles[0])?.device.clone();
-        Ok((Self { registry, handles, device }, Some(theirs).filter(|theirs| !theirs.is_empty())))
+        Ok((
+            Self { registry, handles, device },
+            Some(driver_handles).filter(|driver_handles| !driver_handles.is_empty()),
+        ))
     }
 
     fn each(&mut self, mut step: impl FnMut(&mut Staged) -> Result) -> Result {
         self.handles.iter().try_for_each(|&handle| step(self.registry.staged(handle)?))
     }
 
+    /// Maps the batch for the device, or with `to_device` false unmaps it.
     fn hand_off(&mut self, stream: Handle, to_device: bool) -> glshare::Result<()> {
         let device = self.device.clone();
         // SAFETY: the program keeps its stream alive for the call, and nothing here uses it later.
         let stream = unsafe { device.stream(stream) };
         let visits = |visitor: &mut dyn FnMut(&mut Object, Access)| {
-            // `split` has found every handle.
+            // This cannot fail, because `split` has already looked up every handle.
             _ = self.each(|staged| {
                 staged.visit(visitor);
                 Ok(())

@@ -1,4 +1,4 @@
-//! `--check`: misuse that the driver accepts in silence, and counts and times.
+//! `glshare run --check`: reports misuse that the driver accepts in silence, and counts and times the interop calls.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use crate::failure::Result;
 use crate::gl::{self, Current, Name, Storage};
-use crate::output::say;
+use crate::output::print_message;
 use crate::settings::settings;
 
 pub fn is_on() -> bool {
     settings().checked.is_some()
 }
 
-/// The successful calls of one kind, and the time that the program spent in them.
+/// How many calls of one kind succeeded, and how long the program spent in them.
 pub struct Tally {
     calls: AtomicU64,
     nanoseconds: AtomicU64,
@@ -55,14 +55,14 @@ pub fn note_staged() {
     STAGED.fetch_add(1, Relaxed);
 }
 
-/// A forked process reports only what it does itself.
+/// Resets the counts in the child of a fork, so that it reports only its own calls.
 pub fn forget_counts() {
     let tallies = [&REGISTRATIONS, &MAPS, &UNMAPS].into_iter().flat_map(|tally| [&tally.calls, &tally.nanoseconds]);
     tallies.chain([&STAGED, &FINDINGS]).for_each(|count| count.store(0, Relaxed));
     INTERCEPTED.store(false, Relaxed);
 }
 
-/// The report, if one was asked for and there is something to put in it.
+/// The line to print at exit, if `--check` is on and the program made an interop call.
 pub fn summary() -> Option<String> {
     (is_on() && INTERCEPTED.load(Relaxed)).then(|| {
         format!(
@@ -76,16 +76,16 @@ pub fn summary() -> Option<String> {
     })
 }
 
-fn find(finding: String) {
+fn report(finding: String) {
     FINDINGS.fetch_add(1, Relaxed);
-    say(&finding);
+    print_message(&finding);
 }
 
-/// What is known of one registration.
+/// What `--check` remembers about one registration.
 pub struct Watch {
     gl_context: usize,
     object: Name,
-    /// As last seen, so that each change is reported once.
+    /// The object's storage when it was last examined, so that each change is reported once.
     storage: Option<Storage>,
     maps: u32,
 }
@@ -97,7 +97,9 @@ impl Watch {
         if real != object.target {
             let name = |target| gl::image_target(target).map_or("another kind".into(), |image| format!("{image:?}"));
             let (said, is) = (name(object.target), name(real));
-            find(format!("{object} is registered as {said}, but its target is {is}: name the one that it has"));
+            report(format!(
+                "{object} is registered as {said}, but its target is {is}: register it with its real target"
+            ));
         }
         let object = if real == 0 { object } else { Name { target: real, ..object } };
         Self { gl_context: gl.handle(), object, storage, maps: 0 }
@@ -105,13 +107,13 @@ impl Watch {
 
     pub fn before_map(&mut self, gl: Current) {
         self.maps = self.maps.saturating_add(1);
-        // In another context the name may mean another object.
+        // The name may mean a different object in another GL context, so nothing is checked there.
         let Some(before) = self.storage.filter(|_| gl.handle() == self.gl_context) else { return };
         let object = self.object;
         self.storage = gl.storage(object.name, object.target);
         match self.storage {
-            None => find(format!("{object} was deleted, and is still being mapped: unregister it first")),
-            Some(now) if now != before => find(format!(
+            None => report(format!("{object} was deleted, and is still being mapped: unregister it first")),
+            Some(now) if now != before => report(format!(
                 "{object} was given new storage while registered ({before}, then {now}), and NVIDIA's driver goes on \
                  mapping the old: unregister it before the change, and register it again afterwards"
             )),
@@ -120,7 +122,8 @@ impl Watch {
     }
 }
 
-/// For each object, how many registrations in a row have lasted for one map or none.
+/// Detects objects that are registered anew every frame. For each GL context and object, it counts the consecutive
+/// registrations that were mapped at most once.
 pub struct History(BTreeMap<(usize, Name), u32>);
 
 impl History {
@@ -137,7 +140,7 @@ impl History {
         let streak = self.0.entry((gl_context, object)).or_default();
         *streak = if maps <= 1 || *streak >= TOO_MANY { streak.saturating_add(1) } else { 0 };
         if *streak == TOO_MANY {
-            find(format!(
+            report(format!(
                 "{object} is registered anew every frame, which stalls the GPU: register it once, and keep it"
             ));
         }

@@ -1,4 +1,5 @@
-//! CUDA contexts: which GPU goes with GL, and what happens to resources when their context ends.
+//! The calls that concern contexts: the GL context guard, the choice of a GPU for GL, and the clean-up of staged
+//! resources when their CUDA context ends.
 
 use std::ffi::c_int;
 
@@ -18,19 +19,20 @@ pub fn guard() -> Result<Current> {
     gl::current()
 }
 
-/// Whether this answer, with a GL context current, may mean that the driver cannot share with it.
-pub fn calls_for_staging(code: Code) -> bool {
+/// Whether the layer should stage an object after the driver returned `code`. With a GL context current, these codes
+/// can mean that the driver cannot share with that context.
+pub fn should_stage(code: Code) -> bool {
     matches!(code, OPERATING_SYSTEM | UNKNOWN | INVALID_GRAPHICS_CONTEXT | NOT_SUPPORTED | NO_DEVICE)
         && !settings().never_stage
 }
 
-/// The driver's answer, or `ours` if it cannot share with the current GL context.
-pub fn theirs_or(theirs: impl FnOnce() -> Result, ours: impl FnOnce() -> Result) -> Result {
+/// Calls the driver, and runs `emulated` instead if the driver cannot share with the current GL context.
+pub fn in_driver_or(in_driver: impl FnOnce() -> Result, emulated: impl FnOnce() -> Result) -> Result {
     guard()?;
-    theirs().or_else(|failure| if calls_for_staging(failure.code) { ours() } else { Err(failure) })
+    in_driver().or_else(|failure| if should_stage(failure.code) { emulated() } else { Err(failure) })
 }
 
-/// Staging works with any GPU, so this names the one that the program is using, or else the first.
+/// Emulates `cuGLGetDevices`. Staging works with any GPU, so the answer is the program's current GPU, or else GPU 0.
 pub fn gl_devices(count: Out<u32>, devices: Out<c_int>, capacity: u32, list: u32) -> Result {
     require((1..=3).contains(&list), INVALID_VALUE)?;
     // SAFETY: each call writes one device.
@@ -50,7 +52,7 @@ fn is_primary_active(device: c_int) -> Result<bool> {
 
 fn active_primary(device: c_int) -> Option<Handle> {
     is_primary_active(device).ok().filter(|&active| active)?;
-    // SAFETY: the context is active, so one more reference, given up at once, changes nothing.
+    // SAFETY: the primary context is already active, so retaining and at once releasing it changes nothing.
     answer(|context| unsafe {
         driver::cuDevicePrimaryCtxRetain(context, device)?;
         driver::cuDevicePrimaryCtxRelease_v2(device)
@@ -59,40 +61,41 @@ fn active_primary(device: c_int) -> Option<Handle> {
 }
 
 impl Registry {
-    /// Frees what lives in a context that is about to end.
+    /// Frees the resources and devices of a context that is about to be destroyed.
     fn free_context(&mut self, context: Handle) {
         self.resources.retain(|_, resource| resource.cuda_context != context);
         self.devices.remove(context).for_each(drop);
     }
 
-    /// Lets go of what lived in a context that has ended. Freeing it would give the driver stale handles.
+    /// Leaks the resources and devices of a context that is already gone. Freeing them would give the driver stale
+    /// handles.
     pub fn forget_context(&mut self, context: Handle) {
         self.resources.extract_if(.., |_, resource| resource.cuda_context == context).for_each(std::mem::forget);
         self.devices.remove(context).for_each(std::mem::forget);
     }
 }
 
-pub fn destroy(context: Handle, theirs: impl FnOnce() -> Result) -> Result {
+pub fn destroy(context: Handle, in_driver: impl FnOnce() -> Result) -> Result {
     if let Some(mut registry) = registry::lock_if_used() {
         registry.free_context(context);
     }
-    theirs()
+    in_driver()
 }
 
-pub fn reset_primary(device: c_int, theirs: impl FnOnce() -> Result) -> Result {
+pub fn reset_primary(device: c_int, in_driver: impl FnOnce() -> Result) -> Result {
     if let Some(mut registry) = registry::lock_if_used()
         && let Some(context) = active_primary(device)
     {
         registry.free_context(context);
     }
-    theirs()
+    in_driver()
 }
 
-/// Only afterwards can it be known whether the reference was the last.
-pub fn release_primary(device: c_int, theirs: impl FnOnce() -> Result) -> Result {
-    let Some(mut registry) = registry::lock_if_used() else { return theirs() };
+/// Releases a primary context. Whether that destroys it is known only afterwards, so its resources can only be leaked.
+pub fn release_primary(device: c_int, in_driver: impl FnOnce() -> Result) -> Result {
+    let Some(mut registry) = registry::lock_if_used() else { return in_driver() };
     let context = active_primary(device);
-    let result = theirs();
+    let result = in_driver();
     if let Some(context) = context.filter(|_| matches!(is_primary_active(device), Ok(false))) {
         registry.forget_context(context);
     }

@@ -1,4 +1,4 @@
-//! The real driver's entry points, which the layer's own hide from a search by name.
+//! Calls the real driver. The layer exports the same names, so the driver's functions are looked up in its own library.
 
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::NonNull;
@@ -8,13 +8,13 @@ use glshare::cudarc::driver::sys::{CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D};
 
 use crate::failure::{Code, Failure, INVALID_CONTEXT, INVALID_VALUE, NOT_FOUND, Result, require};
 
-/// A context, stream, array or graphics resource. Each is a pointer that only the driver follows.
+/// A context, stream, array or graphics resource. Each is a pointer that only the driver dereferences.
 pub type Handle = usize;
 
 pub const LEGACY_STREAM: Handle = 0;
 pub const PER_THREAD_STREAM: Handle = 2;
 
-/// Where a call puts an answer. By the driver API's contract it is null, or valid to write.
+/// An output parameter of an entry point. The driver API requires it to be null or writable.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
@@ -31,10 +31,10 @@ impl<T: Copy> Out<T> {
         require(!self.0.is_null(), INVALID_VALUE).map(|()| self)
     }
 
-    /// Does nothing if the program has not asked for this answer.
+    /// Writes the value, unless the program passed null.
     pub fn set(self, value: T) {
         if !self.0.is_null() {
-            // SAFETY: the type's contract; its only source is an entry point's argument.
+            // SAFETY: an `Out` only ever comes from an entry point's argument, so a non-null one is writable.
             unsafe { self.0.write(value) }
         }
     }
@@ -44,7 +44,7 @@ impl<T: Copy> Out<T> {
     }
 }
 
-/// A symbol that is looked up when first used. It takes no lock, since the caller may hold the dynamic loader's.
+/// A symbol that is looked up on first use. It takes no lock, because the caller may hold the dynamic loader's lock.
 pub struct Symbol(AtomicPtr<c_void>);
 
 impl Symbol {
@@ -52,14 +52,14 @@ impl Symbol {
         Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    /// `library` must be loaded already, and then stays so. An absence is not remembered.
+    /// Finds `name` in a library that is already loaded, and keeps that library loaded. A failed search is tried again.
     fn find(&self, library: &CStr, name: &CStr) -> Option<NonNull<c_void>> {
         NonNull::new(self.0.load(Ordering::Acquire)).or_else(|| {
             // SAFETY: both are C strings, and with `RTLD_NOLOAD` no initialiser runs.
             let address = unsafe {
                 let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD));
                 let address = library.and_then(|library| NonNull::new(libc::dlsym(library.as_ptr(), name.as_ptr())));
-                // A failure here must not be taken for one of the program's.
+                // Clear the loader's error, so that the program does not mistake a failure here for its own.
                 libc::dlerror();
                 address?
             };
@@ -69,7 +69,9 @@ impl Symbol {
     }
 
     pub fn in_driver(&self, name: &CStr) -> Result<NonNull<c_void>> {
-        let missing = || Failure::new(NOT_FOUND, format!("the driver has no {}", name.to_string_lossy()));
+        let missing = || {
+            Failure::new(NOT_FOUND, format!("the driver has no {}: update the NVIDIA driver", name.to_string_lossy()))
+        };
         self.find(c_string!(env!("GLSHARE_DRIVER_LINK")), name).ok_or_else(missing)
     }
 }
@@ -102,10 +104,10 @@ pub(crate) use {c_string, forward};
 macro_rules! functions {
     ($($name:ident($($argument:ident: $type:ty),*);)+) => {$(
         /// # Safety
-        /// As CUDA's documentation asks.
+        /// The arguments must meet CUDA's documented requirements for this function.
         #[allow(non_snake_case)]
         pub unsafe fn $name($($argument: $type),*) -> Result {
-            // SAFETY: the signature is that in cuda.h or cudaGL.h, and the caller answers for the arguments.
+            // SAFETY: the signature matches cuda.h or cudaGL.h, and the caller guarantees the arguments.
             unsafe { forward!($name($($argument: $type),*)) }
         }
     )+};
@@ -136,7 +138,7 @@ functions! {
     cuGraphicsResourceGetMappedPointer_v2(pointer: Out<u64>, size: Out<usize>, resource: Handle);
 }
 
-/// The value that a call writes.
+/// Runs a driver call that has one output parameter, and returns the value that it wrote.
 pub fn answer<T: Default>(call: impl FnOnce(&mut T) -> Result) -> Result<T> {
     let mut value = T::default();
     call(&mut value).map(|()| value)
@@ -164,7 +166,7 @@ pub unsafe fn context_id(context: Handle) -> Option<u64> {
 /// # Safety
 /// The context must be alive.
 pub unsafe fn within<T>(context: Handle, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // SAFETY: the caller's contract, and what is popped is what was pushed.
+    // SAFETY: the caller guarantees that the context is alive, and the pop undoes this function's own push.
     unsafe {
         cuCtxPushCurrent_v2(context)?;
         let result = work();

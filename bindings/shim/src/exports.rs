@@ -1,4 +1,5 @@
-//! The entry points that the layer has in place of the driver's, by name and through `cuGetProcAddress`.
+//! The entry points that the layer exports in place of the driver's. A program reaches them by name, or through
+//! `cuGetProcAddress`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
@@ -9,57 +10,58 @@ use crate::graphics::{self, on_resource};
 use crate::process::enter;
 use crate::{batch, contexts, legacy};
 
-/// Each body is given the driver's own function of that name, ready to call with the same arguments.
+/// Defines entry points. Each body receives `in_driver`, a closure that calls the driver's function of the same name
+/// with the same arguments.
 macro_rules! exports {
-    ($($($name:ident),+: $parameters:tt |$theirs:pat_param| $body:expr;)+) => {
-        $($(exports!(@one $name $parameters |$theirs| $body);)+)+
+    ($($($name:ident),+: $parameters:tt |$in_driver:pat_param| $body:expr;)+) => {
+        $($(exports!(@one $name $parameters |$in_driver| $body);)+)+
     };
-    (@one $name:ident ($($argument:ident: $type:ty),*) |$theirs:pat_param| $body:expr) => {
+    (@one $name:ident ($($argument:ident: $type:ty),*) |$in_driver:pat_param| $body:expr) => {
         /// # Safety
-        /// As for the driver's function of this name.
+        /// The arguments must meet the requirements of the driver's function of this name.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> Code {
-            // SAFETY: the signature is that in cuda.h or cudaGL.h, and the program answers for the arguments.
+            // SAFETY: the signature matches cuda.h or cudaGL.h, and the program guarantees the arguments to the driver.
             #[allow(unused_unsafe)]
             unsafe {
-                let theirs = || forward!($name($($argument: $type),*));
-                let $theirs = theirs;
-                enter(stringify!($name), || $body, theirs)
+                let in_driver = || forward!($name($($argument: $type),*));
+                let $in_driver = in_driver;
+                enter(stringify!($name), || $body, in_driver)
             }
         }
     };
 }
 
 exports! {
-    // These two only show that the program reaches the driver through the layer.
-    cuInit: (flags: c_uint) |theirs| theirs();
-    cuGetExportTable: (table: Out<*const c_void>, id: *const c_void) |theirs| theirs();
+    // These two are intercepted only to record that the program reaches the driver through the layer.
+    cuInit: (flags: c_uint) |in_driver| in_driver();
+    cuGetExportTable: (table: Out<*const c_void>, id: *const c_void) |in_driver| in_driver();
 
     cuGetProcAddress: (name: *const c_char, function: Out<*const ()>, version: c_int, flags: u64)
-        |theirs| theirs().map(|()| substitute(name, function, version, flags));
+        |in_driver| in_driver().map(|()| substitute(name, function, version, flags));
     cuGetProcAddress_v2: (name: *const c_char, function: Out<*const ()>, version: c_int, flags: u64, status: Out<c_int>)
-        |theirs| theirs().map(|()| substitute(name, function, version, flags));
+        |in_driver| in_driver().map(|()| substitute(name, function, version, flags));
 
-    cuCtxDestroy, cuCtxDestroy_v2: (context: Handle) |theirs| contexts::destroy(context, theirs);
+    cuCtxDestroy, cuCtxDestroy_v2: (context: Handle) |in_driver| contexts::destroy(context, in_driver);
     cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2: (device: c_int)
-        |theirs| contexts::reset_primary(device, theirs);
+        |in_driver| contexts::reset_primary(device, in_driver);
     cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2: (device: c_int)
-        |theirs| contexts::release_primary(device, theirs);
+        |in_driver| contexts::release_primary(device, in_driver);
 
     cuGLGetDevices, cuGLGetDevices_v2: (count: Out<c_uint>, devices: Out<c_int>, capacity: c_uint, list: c_uint)
-        |theirs| contexts::theirs_or(theirs, || contexts::gl_devices(count, devices, capacity, list));
+        |in_driver| contexts::in_driver_or(in_driver, || contexts::gl_devices(count, devices, capacity, list));
     cuGLCtxCreate: (context: Out<Handle>, flags: c_uint, device: c_int)
-        |theirs| contexts::theirs_or(theirs, || driver::cuCtxCreate(context, flags, device));
+        |in_driver| contexts::in_driver_or(in_driver, || driver::cuCtxCreate(context, flags, device));
     cuGLCtxCreate_v2: (context: Out<Handle>, flags: c_uint, device: c_int)
-        |theirs| contexts::theirs_or(theirs, || driver::cuCtxCreate_v2(context, flags, device));
+        |in_driver| contexts::in_driver_or(in_driver, || driver::cuCtxCreate_v2(context, flags, device));
 
     cuGraphicsGLRegisterBuffer: (resource: Out<Handle>, name: c_uint, flags: c_uint)
         |_| graphics::register(resource, Name { name, target: BUFFER }, flags);
     cuGraphicsGLRegisterImage: (resource: Out<Handle>, name: c_uint, target: c_uint, flags: c_uint)
         |_| graphics::register_image(resource, name, target, flags);
-    cuGraphicsUnregisterResource: (resource: Handle) |theirs| graphics::unregister(resource, theirs);
+    cuGraphicsUnregisterResource: (resource: Handle) |in_driver| graphics::unregister(resource, in_driver);
     cuGraphicsResourceSetMapFlags, cuGraphicsResourceSetMapFlags_v2: (resource: Handle, flags: c_uint)
-        |theirs| on_resource(resource, |staged| staged.set_map_flags(flags), theirs);
+        |in_driver| on_resource(resource, |staged| staged.set_map_flags(flags), in_driver);
 
     cuGraphicsMapResources: (count: c_uint, resources: *const Handle, stream: Handle)
         |_| batch::map(list(resources, count)?, stream);
@@ -71,34 +73,34 @@ exports! {
         |_| batch::unmap(list(resources, count)?, per_thread(stream));
 
     cuGraphicsResourceGetMappedPointer: (pointer: Out<u32>, size: Out<u32>, resource: Handle)
-        |theirs| on_resource(resource, |_| legacy::narrow_pointer(), theirs);
+        |in_driver| on_resource(resource, |_| legacy::refuse_32_bit_pointer(), in_driver);
     cuGraphicsResourceGetMappedPointer_v2: (pointer: Out<u64>, size: Out<usize>, resource: Handle)
         |_| graphics::mapped_pointer(pointer, size, resource);
     cuGraphicsSubResourceGetMappedArray: (array: Out<Handle>, resource: Handle, index: c_uint, level: c_uint)
-        |theirs| on_resource(resource, |staged| give(array, staged.array(index, level)), theirs);
+        |in_driver| on_resource(resource, |staged| give(array, staged.array(index, level)), in_driver);
     cuGraphicsResourceGetMappedMipmappedArray: (array: Out<Handle>, resource: Handle)
-        |theirs| on_resource(resource, |staged| give(array, staged.mipmapped_array()), theirs);
+        |in_driver| on_resource(resource, |staged| give(array, staged.mipmapped_array()), in_driver);
     cuGraphicsResourceGetMappedEglFrame: (frame: *mut c_void, resource: Handle, index: c_uint, level: c_uint)
-        |theirs| on_resource(resource, |_| Err(NOT_SUPPORTED.into()), theirs);
+        |in_driver| on_resource(resource, |_| Err(NOT_SUPPORTED.into()), in_driver);
 
-    cuGLInit: () |theirs| legacy::init(theirs);
-    cuGLRegisterBufferObject: (name: c_uint) |theirs| legacy::register(name, theirs);
-    cuGLUnregisterBufferObject: (name: c_uint) |theirs| legacy::unregister(name, theirs);
-    cuGLSetBufferObjectMapFlags: (name: c_uint, flags: c_uint) |theirs| legacy::set_map_flags(name, flags, theirs);
-    cuGLMapBufferObject: (pointer: Out<u32>, size: Out<u32>, name: c_uint) |theirs| legacy::map_narrow(name, theirs);
+    cuGLInit: () |in_driver| legacy::init(in_driver);
+    cuGLRegisterBufferObject: (name: c_uint) |in_driver| legacy::register(name, in_driver);
+    cuGLUnregisterBufferObject: (name: c_uint) |in_driver| legacy::unregister(name, in_driver);
+    cuGLSetBufferObjectMapFlags: (name: c_uint, flags: c_uint) |in_driver| legacy::set_map_flags(name, flags, in_driver);
+    cuGLMapBufferObject: (pointer: Out<u32>, size: Out<u32>, name: c_uint) |in_driver| legacy::map_32_bit(name, in_driver);
     cuGLMapBufferObject_v2, cuGLMapBufferObject_v2_ptds: (pointer: Out<u64>, size: Out<usize>, name: c_uint)
-        |theirs| legacy::map((pointer, size), name, None, theirs);
+        |in_driver| legacy::map((pointer, size), name, None, in_driver);
     cuGLMapBufferObjectAsync: (pointer: Out<u32>, size: Out<u32>, name: c_uint, stream: Handle)
-        |theirs| legacy::map_narrow(name, theirs);
+        |in_driver| legacy::map_32_bit(name, in_driver);
     cuGLMapBufferObjectAsync_v2: (pointer: Out<u64>, size: Out<usize>, name: c_uint, stream: Handle)
-        |theirs| legacy::map((pointer, size), name, Some(stream), theirs);
+        |in_driver| legacy::map((pointer, size), name, Some(stream), in_driver);
     cuGLMapBufferObjectAsync_v2_ptsz: (pointer: Out<u64>, size: Out<usize>, name: c_uint, stream: Handle)
-        |theirs| legacy::map((pointer, size), name, Some(per_thread(stream)), theirs);
-    cuGLUnmapBufferObject: (name: c_uint) |theirs| legacy::unmap(name, None, theirs);
-    cuGLUnmapBufferObjectAsync: (name: c_uint, stream: Handle) |theirs| legacy::unmap(name, Some(stream), theirs);
+        |in_driver| legacy::map((pointer, size), name, Some(per_thread(stream)), in_driver);
+    cuGLUnmapBufferObject: (name: c_uint) |in_driver| legacy::unmap(name, None, in_driver);
+    cuGLUnmapBufferObjectAsync: (name: c_uint, stream: Handle) |in_driver| legacy::unmap(name, Some(stream), in_driver);
 }
 
-/// The stream that a `_ptsz` form means.
+/// Translates a `_ptsz` function's stream argument, in which 0 means the per-thread stream.
 fn per_thread(stream: Handle) -> Handle {
     if stream == LEGACY_STREAM { PER_THREAD_STREAM } else { stream }
 }
@@ -111,11 +113,11 @@ fn give(out: Out<Handle>, array: Result<Handle>) -> Result {
 /// `handles` must be null, or hold `count` handles for the length of the call.
 unsafe fn list<'a>(handles: *const Handle, count: c_uint) -> Result<&'a [Handle]> {
     require(!handles.is_null(), INVALID_VALUE)?;
-    // SAFETY: the caller's contract.
+    // SAFETY: `handles` is not null, so the caller guarantees that it holds `count` handles.
     Ok(unsafe { std::slice::from_raw_parts(handles, count as usize) })
 }
 
-/// Puts our function in place of the one that the driver has just found, if we have one.
+/// Replaces the function that `cuGetProcAddress` has just found with the layer's own, if the layer has one.
 ///
 /// # Safety
 /// The driver must have accepted the arguments.
@@ -123,8 +125,8 @@ unsafe fn substitute(name: *const c_char, function: Out<*const ()>, version: c_i
     const PER_THREAD_DEFAULT_STREAM: u64 = 2;
     let per_thread = flags & PER_THREAD_DEFAULT_STREAM != 0;
 
-    /// For each name, the later forms that take its place and when, best first. The versions are those in
-    /// cudaTypedefs.h and cudaGLTypedefs.h.
+    /// Each line gives a name, and then the later variants that replace it with their conditions, best first. The
+    /// version numbers are those in cudaTypedefs.h and cudaGLTypedefs.h.
     macro_rules! forms {
         ($name:expr; $($first:ident $(, $later:ident if $applies:expr)*;)+) => {
             match $name {
@@ -137,9 +139,9 @@ unsafe fn substitute(name: *const c_char, function: Out<*const ()>, version: c_i
         };
     }
 
-    // SAFETY: the caller's contract: so `name` is a C string, and `function` has been written.
+    // SAFETY: the driver accepted the arguments, so `name` is a C string and `function` has been written.
     let name = unsafe {
-        // The second version reports success, and gives null, for a name that it does not have.
+        // For an unknown name, `cuGetProcAddress_v2` reports success and gives null.
         if name.is_null() || function.as_ptr().as_ref().is_none_or(|found| found.is_null()) {
             return;
         }

@@ -1,4 +1,4 @@
-//! The driver's error codes, and the lines that explain them.
+//! The driver's error codes, and the translation of the library's errors into them.
 
 use glshare::ErrorKind;
 
@@ -26,7 +26,7 @@ pub const UNKNOWN: Code = 999;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
-/// What the program is given, and what its user is told if the code does not say enough.
+/// A failed call: the code that the program receives, and an explanation to print if the code does not say enough.
 pub struct Failure {
     pub code: Code,
     pub reason: Option<String>,
@@ -46,7 +46,7 @@ impl From<Code> for Failure {
 
 impl From<glshare::Error> for Failure {
     fn from(error: glshare::Error) -> Self {
-        // GL's own error codes are all above CUDA's.
+        // A code in this range is CUDA's, because GL's error codes are all larger.
         let from_cuda = error.driver_code().filter(|code| (1..=UNKNOWN).contains(code));
         let code = from_cuda.unwrap_or(match error.kind() {
             ErrorKind::NoContext | ErrorKind::WrongContext | ErrorKind::ContextLost => INVALID_GRAPHICS_CONTEXT,

@@ -1,4 +1,4 @@
-//! The calls on one graphics resource: each goes to the driver, or to `staged`.
+//! Registers, unregisters and queries one graphics resource. Each call goes either to the driver or to `staged`.
 
 use std::sync::Once;
 
@@ -6,16 +6,17 @@ use glshare::Device;
 use glshare::ffi::is_current;
 
 use crate::check::{self, Watch};
-use crate::contexts::{calls_for_staging, guard};
+use crate::contexts::{guard, should_stage};
 use crate::driver::{self, Handle, Out, answer};
 use crate::failure::*;
 use crate::gl::{self, BUFFER, Current, Name};
-use crate::output::say;
+use crate::output::print_message;
 use crate::registry::{self, Registry, Resource, is_staged};
 use crate::settings::settings;
 use crate::staged::Staged;
 
-/// The guard for calls that also take the resources of EGL and VDPAU, which need no GL context.
+/// The context guard for calls that also accept EGL and VDPAU resources, which need no GL context. It gives `None` if
+/// no context is current and none of the handles is a GL resource.
 pub fn guard_resources(handles: &[Handle]) -> Result<Option<Current>> {
     gl::current().map(Some).or_else(|failure| {
         let registry = registry::lock_if_used();
@@ -26,10 +27,10 @@ pub fn guard_resources(handles: &[Handle]) -> Result<Option<Current>> {
     })
 }
 
-/// The current CUDA context, once what belonged to an earlier life of it is gone.
+/// The current CUDA context. If it was reset without the layer seeing that, its old resources are forgotten first.
 pub fn live_context(registry: &mut Registry) -> Result<Handle> {
     let context = driver::current_context()?;
-    if registry.devices.has_outlived(context) {
+    if registry.devices.was_reset(context) {
         registry.forget_context(context);
     }
     Ok(context)
@@ -37,7 +38,7 @@ pub fn live_context(registry: &mut Registry) -> Result<Handle> {
 
 pub fn register_image(out: Out<Handle>, name: u32, target: u32, flags: u32) -> Result {
     guard()?;
-    // The layer knows buffers by this target.
+    // The layer uses this target to mean "a buffer", so an image must not have it.
     require(target != BUFFER, INVALID_VALUE)?;
     register(out, Name { name, target }, flags)
 }
@@ -45,31 +46,32 @@ pub fn register_image(out: Out<Handle>, name: u32, target: u32, flags: u32) -> R
 pub fn register(out: Out<Handle>, object: Name, flags: u32) -> Result {
     let (gl, out) = (guard()?, out.required()?);
     // SAFETY: a GL context is current, and the call writes one handle.
-    let theirs = |handle: &mut Handle| unsafe {
+    let in_driver = |handle: &mut Handle| unsafe {
         match object.target {
             BUFFER => driver::cuGraphicsGLRegisterBuffer(handle, object.name, flags),
             target => driver::cuGraphicsGLRegisterImage(handle, object.name, target, flags),
         }
     };
-    add(gl, object, flags, None, || answer(theirs).map(Some)).map(|handle| out.set(handle))
+    add(gl, object, flags, None, || answer(in_driver).map(Some)).map(|handle| out.set(handle))
 }
 
-/// Registers an object through `theirs`, which gives the driver's handle if there is one, or else stages it.
+/// Registers an object with the driver, or stages it if the driver cannot share. `in_driver` gives the driver's handle,
+/// or `None` for the legacy calls that have no handles.
 pub fn add(
     gl: Current,
     object: Name,
     flags: u32,
     buffer_object: Option<u32>,
-    theirs: impl FnOnce() -> Result<Option<Handle>>,
+    in_driver: impl FnOnce() -> Result<Option<Handle>>,
 ) -> Result<Handle> {
     check::REGISTRATIONS.time(|| {
-        let (theirs, refusal) = match (!settings().always_stage).then(theirs) {
-            Some(Err(failure)) if calls_for_staging(failure.code) => (None, Some(failure.code)),
-            theirs => (theirs.transpose()?, None),
+        let (accepted, refusal) = match (!settings().always_stage).then(in_driver) {
+            Some(Err(failure)) if should_stage(failure.code) => (None, Some(failure.code)),
+            result => (result.transpose()?, None),
         };
         let registry = &mut *registry::lock()?;
         let cuda_context = live_context(registry)?;
-        let (handle, staged) = match theirs {
+        let (handle, staged) = match accepted {
             Some(handle) => (handle.unwrap_or_else(|| registry.new_handle()), None),
             None => {
                 require(object.target == BUFFER || gl::image_target(object.target).is_some(), INVALID_VALUE)?;
@@ -85,14 +87,14 @@ pub fn add(
     })
 }
 
-/// Says once that frames are copied, unless the user has asked for that.
+/// Tells the user, once, that frames are copied. Without a `refusal` from the driver, the user asked for staging.
 fn announce(staged: &Staged, refusal: Option<Code>) {
     static ANNOUNCED: Once = Once::new();
     check::note_staged();
     if let Some(code) = refusal {
         let (renderer, gpu) = (staged.device.gl().renderer(), staged.device.name());
         ANNOUNCED.call_once(|| {
-            say(&format!(
+            print_message(&format!(
                 "GL runs on \"{renderer}\", CUDA on \"{gpu}\", and the driver cannot share between them \
                  (error {code}): frames are staged through host memory. `glshare doctor` says how to get zero copy"
             ));
@@ -100,45 +102,46 @@ fn announce(staged: &Staged, refusal: Option<Code>) {
     }
 }
 
-pub fn unregister(handle: Handle, theirs: impl FnOnce() -> Result) -> Result {
+pub fn unregister(handle: Handle, in_driver: impl FnOnce() -> Result) -> Result {
     guard_resources(&[handle])?;
-    if is_staged(handle) { unregister_staged(handle) } else { unregister_theirs(handle, theirs) }
+    if is_staged(handle) { unregister_staged(handle) } else { unregister_in_driver(handle, in_driver) }
 }
 
 pub fn unregister_staged(handle: Handle) -> Result {
     let registry = &mut *registry::lock()?;
-    // This fails only without a current context, which freeing does not need.
+    // The error is ignored: it only means that no context is current, and freeing a resource needs none.
     _ = live_context(registry);
     let staged = registry.staged(handle)?;
-    let result = if staged.is_mapped() && is_current(staged.device.gl()) { staged.unmap_for_good() } else { Ok(()) };
+    let result =
+        if staged.is_mapped() && is_current(staged.device.gl()) { staged.unmap_before_unregister() } else { Ok(()) };
     registry.remove(handle);
     result
 }
 
-pub fn unregister_theirs(handle: Handle, theirs: impl FnOnce() -> Result) -> Result {
-    // The lock is held, since the driver may give the same handle to another thread as soon as it is free.
-    let Some(mut registry) = registry::lock_if_used() else { return theirs() };
-    theirs()?;
+pub fn unregister_in_driver(handle: Handle, in_driver: impl FnOnce() -> Result) -> Result {
+    // The lock is held across the call, because the driver may give the freed handle to another thread at once.
+    let Some(mut registry) = registry::lock_if_used() else { return in_driver() };
+    in_driver()?;
     registry.remove(handle);
     Ok(())
 }
 
-/// Runs `ours` on a staged resource, and `theirs` for any other. These calls need no GL context.
+/// Runs `emulated` on a staged resource, and `in_driver` for any other. These calls need no GL context.
 pub fn on_resource(
     handle: Handle,
-    ours: impl FnOnce(&mut Staged) -> Result,
-    theirs: impl FnOnce() -> Result,
+    emulated: impl FnOnce(&mut Staged) -> Result,
+    in_driver: impl FnOnce() -> Result,
 ) -> Result {
-    if is_staged(handle) { ours(registry::lock()?.staged(handle)?) } else { theirs() }
+    if is_staged(handle) { emulated(registry::lock()?.staged(handle)?) } else { in_driver() }
 }
 
 pub fn mapped_pointer(pointer: Out<u64>, size: Out<usize>, handle: Handle) -> Result {
-    let ours = |staged: &mut Staged| {
+    let emulated = |staged: &mut Staged| {
         let (start, bytes) = staged.pointer()?;
         pointer.set(start);
         size.set(bytes);
         Ok(())
     };
-    // SAFETY: the arguments are the program's.
-    on_resource(handle, ours, || unsafe { driver::cuGraphicsResourceGetMappedPointer_v2(pointer, size, handle) })
+    // SAFETY: the program passed these same arguments to the driver's function.
+    on_resource(handle, emulated, || unsafe { driver::cuGraphicsResourceGetMappedPointer_v2(pointer, size, handle) })
 }

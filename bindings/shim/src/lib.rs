@@ -1,8 +1,11 @@
 //! The drop-in layer that `glshare run` puts between a program and the NVIDIA driver.
 //!
-//! It has the driver's name and depends on the driver, so the dynamic loader finds here the few entry points in
-//! `exports`, and all others in the driver itself. A registration goes to the driver first. If that cannot share with
-//! GL, the program gets a handle of ours, behind which the object takes glshare's `Staged` route.
+//! The layer takes the driver's library name and links against the driver. So the dynamic loader finds the few entry
+//! points of `exports` here, and all others in the driver itself.
+//!
+//! A registration goes to the driver first. If the driver cannot share with GL, the program gets one of the layer's own
+//! handles, and the object takes glshare's `Staged` route. Throughout the crate, `in_driver` is a closure that calls
+//! the real driver, and `emulated` is what the layer does in its place.
 
 #![cfg(target_os = "linux")]
 

@@ -20,7 +20,7 @@ pub fn keep_stderr() {
 }
 
 /// Prints a message. Repeats are limited, because a program may make the same mistake in every frame.
-pub fn say(text: &str) {
+pub fn print_message(text: &str) {
     const MOST_REPEATS: u32 = 10;
     const MOST_REMEMBERED: usize = 1024;
     static SAID: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
@@ -55,7 +55,7 @@ impl log::Log for Warnings {
     }
 
     fn log(&self, record: &log::Record) {
-        say(&record.args().to_string());
+        print_message(&record.args().to_string());
     }
 
     fn flush(&self) {}

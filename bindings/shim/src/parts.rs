@@ -1,7 +1,8 @@
-//! 2D arrays that stand for a part of a staged image.
+//! Emulates the 2D arrays that the driver gives for one face or layer of an image.
 //!
-//! The driver lends each face or layer of a registered image as a 2D array, but has no call that takes such a view of
-//! an ordinary array. So each one that the program asks for is a copy, filled at every map and emptied at every unmap.
+//! The driver can give such a view of a registered image, but not of the ordinary array behind a staged one. So each
+//! layer that the program asks for, called a part here, is a separate array. It is copied from the image at every map,
+//! and copied back at every unmap.
 
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
@@ -17,12 +18,12 @@ use crate::failure::Result;
 struct Part {
     context: Handle,
     array: Handle,
-    /// The level that it is a part of, and where in that.
+    /// The array of the mip level that `layer` is a layer of.
     whole: Handle,
     layer: usize,
     row_bytes: usize,
     rows: usize,
-    /// During this map.
+    /// Whether the program has asked for this part since the last map.
     asked_for: bool,
 }
 
@@ -39,19 +40,20 @@ impl Part {
             dstHost: null_mut(), dstDevice: 0, dstPitch: 0, dstHeight: 0, reserved1: null_mut(),
             WidthInBytes: self.row_bytes, Height: self.rows, Depth: 1,
         };
-        // SAFETY: both arrays are alive, and hold the layer.
+        // SAFETY: both arrays are alive, and each is large enough for the copied layer.
         unsafe { driver::cuMemcpy3DAsync_v2(&copy, stream) }
     }
 }
 
 impl Drop for Part {
     fn drop(&mut self) {
-        // SAFETY: parts are dropped before their context ends or never, and the array is ours and idle.
+        // SAFETY: a part is dropped before its context ends, or else leaked. It owns the array, which is idle once the
+        // context has been synchronised.
         _ = unsafe { within(self.context, || driver::cuCtxSynchronize().and(driver::cuArrayDestroy(self.array))) };
     }
 }
 
-/// The parts of one image. They must be dropped before it.
+/// The parts of one image. They must be dropped before the image is.
 #[derive(Default)]
 pub struct Parts {
     parts: BTreeMap<(Handle, u32), Part>,
@@ -59,14 +61,14 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// One layer of `whole`, a level of a mapped image in `context`.
+    /// The array for one layer of `whole`, which is a level of an image that is mapped in `context`.
     pub fn get(&mut self, context: Handle, whole: Handle, layer: u32, texel: usize, gather: bool) -> Result<Handle> {
         if let Some(part) = self.parts.get_mut(&(whole, layer)) {
             part.asked_for = true;
             return Ok(part.array);
         }
-        // SAFETY: the context and the level are alive, and the driver describes an array that glshare made with a
-        // format that the enum has.
+        // SAFETY: the context and the level are alive. glshare made the array, so the descriptor that the driver writes
+        // holds a format that the Rust enum has.
         let part = unsafe {
             within(context, || {
                 let mut descriptor = MaybeUninit::uninit();
@@ -76,7 +78,8 @@ impl Parts {
                 let array = answer(|array| driver::cuArray3DCreate_v2(array, &flat))?;
                 let (layer, row_bytes, rows) = (layer as usize, flat.Width * texel, flat.Height);
                 let part = Part { context, array, whole, layer, row_bytes, rows, asked_for: true };
-                // The map's stream may be gone or another thread's, and the program may have waited for it already.
+                // The map's stream cannot be used: it may be destroyed or belong to another thread, and the program may
+                // already have waited for it. So the copy is ordered by waiting for the whole context.
                 driver::cuCtxSynchronize()?;
                 part.copy(false, LEGACY_STREAM)?;
                 driver::cuCtxSynchronize().map(|()| part)
@@ -89,7 +92,7 @@ impl Parts {
         self.whole_asked_for = true;
     }
 
-    /// Fills every part, since programs keep arrays from one map to the next.
+    /// Refreshes every part, because programs keep using an array that they asked for during an earlier map.
     pub fn after_map(&mut self, stream: Handle) -> Result {
         self.whole_asked_for = false;
         self.parts.values_mut().try_for_each(|part| {
@@ -98,7 +101,8 @@ impl Parts {
         })
     }
 
-    /// A part from an earlier map must not undo what the program has now written through the whole.
+    /// Copies the parts back into the image. If the program asked for the whole image during this map, parts from
+    /// earlier maps are skipped, because they would overwrite what it wrote there.
     pub fn write_back(&self, stream: Handle) -> Result {
         let mut in_use = self.parts.values().filter(|part| part.asked_for || !self.whole_asked_for);
         in_use.try_for_each(|part| part.copy(true, stream))

@@ -1,4 +1,4 @@
-//! The GL resources that the program has registered, whoever carries them.
+//! The table of every GL resource that the program has registered, whether it is staged or handled by the driver.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,7 +9,7 @@ use crate::driver::Handle;
 use crate::failure::{INVALID_HANDLE, NOT_INITIALIZED, Result, require};
 use crate::staged::{Devices, Staged};
 
-/// The top of our own handles. No address has it, so even a stale one is never taken for the driver's.
+/// The top bits of the layer's own handles. No address has them, so even a stale handle is never passed to the driver.
 const TAG: Handle = 0x676c << 48;
 
 pub fn is_staged(handle: Handle) -> bool {
@@ -18,10 +18,10 @@ pub fn is_staged(handle: Handle) -> bool {
 
 pub struct Resource {
     pub cuda_context: Handle,
-    /// The name that the older buffer-object calls know it by, if they registered it.
+    /// The buffer's GL name, if the legacy buffer-object calls registered it.
     pub buffer_object: Option<u32>,
     pub watch: Option<Watch>,
-    /// None if the driver carries it.
+    /// `None` if the driver handles the resource.
     pub staged: Option<Staged>,
 }
 
@@ -32,8 +32,9 @@ pub struct Registry {
     last_handle: Handle,
 }
 
-// SAFETY: glshare's objects stay on a thread because they share `Rc`s and `RefCell`s. All that share one are in here,
-// and are only used under the lock. They keep nothing in thread-local storage, and check for their GL context.
+// SAFETY: glshare's objects are not `Send` because they share `Rc`s and `RefCell`s. All objects that share one are in
+// the registry, and are used only under its lock. They keep nothing in thread-local storage, and check that their GL
+// context is current.
 unsafe impl Send for Registry {}
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
@@ -56,7 +57,8 @@ pub fn lock_if_used() -> Option<MutexGuard<'static, Registry>> {
     USED.load(Relaxed).then(lock)?.ok()
 }
 
-/// For the child of a fork, where the driver refuses all work and the lock may belong to a thread that is gone.
+/// Makes every later `lock` fail, if the registry has been used. The child of a fork calls it: the driver refuses all
+/// work there, and the lock may be held by a thread that no longer exists.
 pub fn abandon() {
     ABANDONED.store(USED.load(Relaxed), Relaxed);
 }

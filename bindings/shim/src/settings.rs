@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use glshare::Route;
 
-/// The environment as the process was started with it.
+/// What the environment asks of the layer.
 pub struct Settings {
-    /// The process that `glshare run --check` became. Its descendants are checked too.
+    /// The id of the process that `glshare run --check` started. Its descendants are checked too.
     pub checked: Option<u32>,
     pub always_stage: bool,
     pub never_stage: bool,

@@ -1,4 +1,4 @@
-//! A graphics resource on the `Staged` route, with the driver's rules and error codes.
+//! Emulates a graphics resource on the `Staged` route, with the driver's rules and error codes.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ const ACCESS: u32 = READ_ONLY | WRITE_DISCARD;
 const SURFACE: u32 = 4;
 const GATHER: u32 = 8;
 
-/// A device for each pair of a CUDA and a GL context, and the life of the CUDA context that it was made in.
+/// One glshare device for each pair of a CUDA and a GL context, with the CUDA context's id when the device was made.
 pub struct Devices(BTreeMap<(Handle, usize), (AnyDevice, Option<u64>)>);
 
 impl Devices {
@@ -24,26 +24,27 @@ impl Devices {
         Self(BTreeMap::new())
     }
 
-    /// `context` must be the current one.
+    /// Finds or makes the device for these contexts. `context` must be the current CUDA context.
     pub fn get(&mut self, context: Handle, gl: Current) -> Result<AnyDevice> {
-        // A destroyed GL context's address comes back as another's.
+        // A new GL context may reuse a destroyed one's address, so a matching key is not proof enough.
         if let Some((device, _)) = self.0.get(&(context, gl.handle())).filter(|(device, _)| is_current(device.gl())) {
             return Ok(device.clone());
         }
-        // SAFETY: a program must keep its GL context while it has objects mapped, and all that is made from the CUDA
-        // context is freed before that ends, or forgotten.
-        let (cuda, life) =
+        // SAFETY: CUDA already requires the program to keep its GL context while objects are mapped. Everything made
+        // from the CUDA context is freed before that context ends, or else leaked.
+        let (cuda, id) =
             unsafe { (Cuda::with_raw_context(&Gl::current()?, context as _)?, driver::context_id(context)) };
         let device = AnyDevice::from(cuda).with_routing(Routing::Only(Route::Staged));
-        self.0.insert((context, gl.handle()), (device.clone(), life));
+        self.0.insert((context, gl.handle()), (device.clone(), id));
         Ok(device)
     }
 
-    /// Whether the current context has ended and begun again by a way that the layer does not see.
-    pub fn has_outlived(&self, context: Handle) -> bool {
-        let mut lives = self.0.range((context, 0)..=(context, usize::MAX)).map(|(_, (_, life))| *life);
+    /// Whether `context`, which must be current, was reset since its devices were made, by a call that bypassed the
+    /// layer.
+    pub fn was_reset(&self, context: Handle) -> bool {
+        let mut ids = self.0.range((context, 0)..=(context, usize::MAX)).map(|(_, (_, id))| *id);
         // SAFETY: the context is current, so it is alive or primary.
-        lives.any(|life| life != unsafe { driver::context_id(context) })
+        ids.any(|id| id != unsafe { driver::context_id(context) })
     }
 
     pub fn remove(&mut self, context: Handle) -> impl Iterator<Item = AnyDevice> {
@@ -51,7 +52,7 @@ impl Devices {
     }
 }
 
-/// The fields are in the order of destruction.
+/// A staged resource. The fields are dropped in order, and each may depend on the later ones.
 pub struct Staged {
     parts: Parts,
     object: Object,
@@ -61,8 +62,9 @@ pub struct Staged {
     flags: u32,
 }
 
-fn connect(device: &AnyDevice, name: Name, storage: Storage) -> Result<Object> {
-    let refusal = |what| Failure::new(INVALID_VALUE, format!("{name} {what}, which CUDA does not take"));
+/// Registers the GL object with glshare, and refuses what CUDA's driver would refuse.
+fn register_object(device: &AnyDevice, name: Name, storage: Storage) -> Result<Object> {
+    let refusal = |what| Failure::new(INVALID_VALUE, format!("{name} {what}, and CUDA cannot register such an image"));
     // SAFETY: on this route GL copies to and from the object by its name, and every map checks what it is now.
     let object = unsafe {
         if name.target == BUFFER {
@@ -70,12 +72,12 @@ fn connect(device: &AnyDevice, name: Name, storage: Storage) -> Result<Object> {
             require(storage.size[0] > 0, Failure::new(OUT_OF_MEMORY, empty))?;
             Object::register_buffer(device, name.name, None)
         } else {
-            let target = gl::image_target(storage.target).ok_or_else(|| refusal("is of another kind"))?;
-            require(!storage.is_depth_or_multisample(), refusal("has depth or several samples"))?;
+            let target = gl::image_target(storage.target).ok_or_else(|| refusal("has an unsupported target"))?;
+            require(!storage.is_depth_or_multisample(), refusal("has a depth format or several samples"))?;
             Object::register_texture(device, name.name, target, None)
         }
     };
-    // This is the driver's code for a format that it does not know.
+    // The driver returns `INVALID_VALUE` for a format that it does not know.
     object.map_err(Failure::from).map_err(|failure| match failure.code {
         NOT_SUPPORTED => Failure { code: INVALID_VALUE, ..failure },
         _ => failure,
@@ -88,8 +90,8 @@ impl Staged {
         require(flags & !allowed == 0 && flags & ACCESS != ACCESS, INVALID_VALUE)?;
         let unknown = || Failure::new(INVALID_HANDLE, format!("there is no {name} in the current GL context"));
         let storage = gl.storage(name.name, name.target).ok_or_else(unknown)?;
-        let object = connect(&device, name, storage)?;
-        // The driver takes a texture under a wrong target too.
+        let object = register_object(&device, name, storage)?;
+        // The driver accepts a texture that is registered under the wrong target, so the real target is used.
         let (name, parts) = (Name { target: storage.target, ..name }, Parts::default());
         Ok(Self { parts, object, device, context, name, flags })
     }
@@ -107,7 +109,12 @@ impl Staged {
 
     /// Checks that a map or an unmap is made in the contexts that the resource was registered in.
     pub fn check_contexts(&self, context: Handle) -> Result {
-        let other = |code, api| Failure::new(code, format!("{} was registered in another {api} context", self.name));
+        let other = |code, api| {
+            Failure::new(
+                code,
+                format!("{} was registered in another {api} context: make that context current", self.name),
+            )
+        };
         match (context == self.context, is_current(self.device.gl())) {
             (false, _) => Err(other(INVALID_CONTEXT, "CUDA")),
             (_, false) => Err(other(INVALID_GRAPHICS_CONTEXT, "GL")),
@@ -115,12 +122,13 @@ impl Staged {
         }
     }
 
-    /// The driver lets a program map an object that has been given new storage, or deleted. So this follows the new
-    /// storage, and where there is none, lends memory that GL never shows.
+    /// Adapts to a GL object that was deleted or given new storage, which the driver lets a program go on mapping. New
+    /// storage is registered in place of the old. If there is none, the program gets memory that GL never shows.
     pub fn follow_changes(&mut self, gl: Current, stream: Handle) -> Result {
         // SAFETY: the program keeps its stream alive for the call.
         let stream = unsafe { self.device.stream(stream) };
-        // A trial map for reading asks glshare whether this is one that has changed, and leaves GL's side as it is.
+        // A trial map finds out whether this object is the one that changed. It is read-only, so GL's copy is
+        // untouched.
         match self.device.acquire(stream, |visitor| visitor(&mut self.object, Access::Read)) {
             Ok(()) => return Ok(self.device.release(stream, |visitor| visitor(&mut self.object, Access::Read))?),
             Err(error) => require(error.kind() == ErrorKind::ObjectChanged, error)?,
@@ -129,7 +137,7 @@ impl Staged {
             .storage(self.name.name, self.name.target)
             .filter(|now| now.target == self.name.target && now.size[0] > 0);
         let object = match now {
-            Some(now) => connect(&self.device, self.name, now)?,
+            Some(now) => register_object(&self.device, self.name, now)?,
             None => Object::create(&self.device, self.object.kind())?,
         };
         self.parts = Parts::default();
@@ -137,7 +145,7 @@ impl Staged {
         Ok(())
     }
 
-    /// What a batch visits.
+    /// Passes the object to a batch's visitor, with the access that the map flags ask for.
     pub fn visit(&mut self, visitor: &mut dyn FnMut(&mut Object, Access)) {
         let access = match self.flags & ACCESS {
             READ_ONLY => Access::Read,
@@ -155,8 +163,8 @@ impl Staged {
         if self.flags & READ_ONLY == 0 { self.parts.write_back(stream) } else { Ok(()) }
     }
 
-    /// Gives GL what was written to a resource that is unregistered without being unmapped.
-    pub fn unmap_for_good(&mut self) -> Result {
+    /// Unmaps a resource that is being unregistered while mapped, so that GL still gets what was written.
+    pub fn unmap_before_unregister(&mut self) -> Result {
         // SAFETY: the context is alive while it has resources, and its legacy stream with it.
         unsafe {
             driver::within(self.context, || {
@@ -184,7 +192,7 @@ impl Staged {
         let layered = matches!(desc.target, Target::Texture2DArray | Target::CubeMap);
         require(level < desc.levels && index < if layered { desc.depth } else { 1 }, INVALID_VALUE)?;
         let whole = view.memory(level)? as Handle;
-        // glshare's own arrays take surfaces, but are not made for gathering.
+        // glshare's arrays allow surfaces but not texture gather, so gathering needs a separate array.
         let gather = self.flags & GATHER != 0 && desc.target != Target::Texture3D;
         if layered || gather {
             self.parts.get(self.context, whole, index, desc.format.texel_size(), gather)

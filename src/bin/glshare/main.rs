@@ -1,4 +1,4 @@
-//! The `glshare` program.
+//! The `glshare` program: parses the command line, and runs `doctor` or `run`.
 
 mod doctor;
 #[cfg(target_os = "linux")]

@@ -1,4 +1,4 @@
-//! The GL contexts that doctor tries. Each lasts until its process ends.
+//! Creates the GL contexts that doctor tests. None is destroyed: each lasts until its probe process ends.
 
 use std::fmt;
 
@@ -52,7 +52,8 @@ impl Platform {
     }
 }
 
-/// The GL that a window would get, which on a laptop is often another GPU's than a headless context's.
+/// A context on the X display. That is the GL a window would get, and on a laptop it is often on another GPU than a
+/// headless context is.
 #[cfg(unix)]
 fn on_display() -> Result<Gl> {
     use std::ptr::{null, null_mut};

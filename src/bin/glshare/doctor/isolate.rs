@@ -1,4 +1,4 @@
-//! Asks each question in a process of its own, so that a driver that crashes, hangs or prints is only a finding.
+//! Runs each probe in a child process, so that a driver that crashes, hangs or prints cannot take doctor with it.
 
 use std::io::Read;
 use std::process::{Command, ExitCode, Stdio};
@@ -11,10 +11,10 @@ use serde::de::DeserializeOwned;
 use super::probe::Question;
 
 const DEADLINE: Duration = Duration::from_secs(30);
-/// Starts the line of the answer, among whatever else the drivers print.
+/// The prefix that tells the child's answer from whatever else the drivers print.
 const MARK: &str = "glshare-answer ";
 
-/// The answer, or why there is none.
+/// Asks a child process the question, and returns its answer or the reason why there is none.
 pub fn ask<T: DeserializeOwned>(question: &Question) -> Result<T, String> {
     ask_child(question).map_err(|error| format!("{error:#}"))
 }
@@ -29,7 +29,7 @@ fn ask_child<T: DeserializeOwned>(question: &Question) -> Result<T> {
         .stderr(writer.try_clone()?)
         .stdout(writer)
         .spawn()
-        .context("cannot start a process to try it in")?;
+        .context("cannot start a child process to test the driver in")?;
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut output = Vec::new();
@@ -37,7 +37,7 @@ fn ask_child<T: DeserializeOwned>(question: &Question) -> Result<T> {
         _ = sender.send(output);
     });
     let Ok(output) = receiver.recv_timeout(DEADLINE) else {
-        // It is not waited for: a process that is stuck inside a driver may never end.
+        // The child is not waited for, because a process that is stuck inside a driver may never end.
         _ = child.kill();
         bail!(
             "the driver gave no answer in {} s: see the kernel's log, and reboot if it names the GPU",
@@ -53,7 +53,7 @@ fn ask_child<T: DeserializeOwned>(question: &Question) -> Result<T> {
     serde_json::from_str::<Result<T, String>>(answer)?.map_err(|reason| anyhow!(reason))
 }
 
-/// The child's part.
+/// Runs in the child process: answers the question and prints the answer.
 pub fn answer(question: &str) -> Result<ExitCode> {
     let answer = serde_json::from_str::<Question>(question)?.answer().map_err(|error| format!("{error:#}"));
     println!("\n{MARK}{}", serde_json::to_string(&answer)?);

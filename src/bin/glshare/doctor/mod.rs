@@ -1,4 +1,7 @@
-//! `glshare doctor`: what works on this machine, and why the rest does not.
+//! `glshare doctor`: tries every device and route, and reports what works and why the rest does not.
+//!
+//! This process calls no driver. It puts each question of `probe` to a child process through `isolate`, and collects
+//! the answers in a `report`.
 
 mod context;
 mod isolate;
@@ -84,7 +87,8 @@ fn try_routes(report: &mut Report, kind: Kind, index: usize, is_cpu: bool) -> Ve
     let attempt = |route: Route| ask(&Question::Route { platform, kind, index, route: route.to_string() });
     let outcomes: Vec<_> = Route::ALL.iter().map(|&route| (route, attempt(route))).collect();
     let imports = outcomes.iter().any(|outcome| matches!(outcome, (Route::External, Ok(Outcome::CarriesPixels))));
-    // A CPU has one route by nature, and OpenCL drivers that import memory often do not share with every kind of GL.
+    // Some missing routes are not problems. A CPU only ever has the staged route, and an OpenCL driver that imports
+    // memory often has no GL sharing for this kind of context.
     let is_dispensable =
         |route| (is_cpu && route != Route::Staged) || (kind == Kind::OpenCl && route == Route::Registered && imports);
     let judge = |(route, outcome)| match outcome {

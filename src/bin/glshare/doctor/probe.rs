@@ -1,4 +1,4 @@
-//! The questions that call drivers.
+//! The questions that doctor asks of the drivers, and the code that answers them in a child process.
 
 use std::fmt;
 
@@ -42,21 +42,21 @@ pub struct Listed {
     pub is_cpu: bool,
 }
 
-/// What a route does, short of failing.
+/// The result of trying a route, if the attempt itself did not fail.
 #[derive(Serialize, Deserialize)]
 pub enum Outcome {
     CarriesPixels,
-    /// The drivers do not offer it, for this reason.
+    /// The drivers do not offer the route, for this reason.
     Missing(String),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Question {
-    /// Gives a `GlReport`.
+    /// Which GL does this platform give? The answer is a `GlReport`.
     Gl(Platform),
-    /// Gives a `Listed` for each.
+    /// Which devices of this kind are there? The answer is a list of `Listed`.
     Devices(Kind),
-    /// Gives an `Outcome`.
+    /// Does this route carry pixels on this device? The answer is an `Outcome`.
     Route { platform: Platform, kind: Kind, index: usize, route: String },
 }
 

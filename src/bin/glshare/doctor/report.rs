@@ -1,4 +1,4 @@
-//! What doctor found, as JSON and as text.
+//! Doctor's report, and its text form. The JSON form is derived from the same structs.
 
 use std::fmt;
 

@@ -1,4 +1,7 @@
-//! Undoes what Rust does to a process before `main`: it ignores SIGPIPE, and opens /dev/null for a closed stream.
+//! Starts the user's program in the state that `glshare run` itself was started in.
+//!
+//! Before `main`, Rust's runtime ignores SIGPIPE and opens /dev/null for any closed standard stream. The program would
+//! inherit both changes, so this module records the original state and restores it.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -13,7 +16,7 @@ static CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 static BEFORE_MAIN: extern "C" fn() = remember;
 
 extern "C" fn remember() {
-    // SAFETY: `sigaction` is plain data, and both calls only ask.
+    // SAFETY: all zeros is a valid `sigaction`, and both calls only read the process's state.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
@@ -24,7 +27,7 @@ extern "C" fn remember() {
     }
 }
 
-/// Replaces this process with the command, in the state that it was started in. Returns only on failure.
+/// Replaces this process with the command, after restoring the original state. It returns only on failure.
 pub fn exec(command: &mut Command) -> io::Error {
     // SAFETY: nothing is forked, no handler is installed, and the descriptors stay open until this program ends.
     unsafe {

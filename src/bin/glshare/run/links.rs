@@ -1,7 +1,7 @@
-//! The folder of links that gives the layer the driver's names, and the driver another.
+//! Makes the folder of symbolic links that puts the layer under the driver's names, and the driver under a private one.
 //!
-//! The program outlives `glshare run`, so nobody is there to remove the folder. Instead all runs of one layer on one
-//! driver share it, and it is removed by a later run once either is gone.
+//! `glshare run` replaces itself with the program, so no process is left to remove the folder. Instead, all runs with
+//! the same layer and driver share one folder, and a later run removes it once the layer or the driver is gone.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,14 +13,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 pub const SONAME: &str = "libcuda.so.1";
-/// What the layer is linked against.
+/// The private name of the real driver, which the layer is linked against.
 const DRIVER: &str = "libglshare-driver.so";
 
 pub fn is_prepared(folder: &Path) -> bool {
     folder.is_absolute() && folder.join(DRIVER).is_symlink()
 }
 
-/// Makes the folder in the first place that is safe, or finds it there.
+/// Finds or makes the folder of links, in the first location that is safe.
 pub fn prepare(layer: &Path, driver: &Path) -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let places = [variable("XDG_RUNTIME_DIR"), variable("TMPDIR"), Some("/tmp".into()), Some("/dev/shm".into())];
@@ -44,7 +44,7 @@ fn private_folder(place: &Path) -> Result<PathBuf> {
     const STICKY: u32 = 0o1000;
     // SAFETY: the call has no precondition.
     let user = unsafe { libc::geteuid() };
-    // In a user namespace, root's files have another number.
+    // In a user namespace root's files have another uid than 0, so the owner of / counts as root too.
     let root = fs::metadata("/")?.uid();
 
     let place = fs::canonicalize(place)?;
@@ -53,7 +53,7 @@ fn private_folder(place: &Path) -> Result<PathBuf> {
     for folder in place.ancestors() {
         let metadata = fs::metadata(folder)?;
         let guarded = metadata.mode() & WRITABLE_BY_OTHERS == 0 || metadata.mode() & STICKY != 0;
-        // Whoever can change the root folder can replace the program too.
+        // The root folder is not checked: whoever can change it can replace the program anyway.
         let safe = folder.parent().is_none() || (guarded && [0, root, user].contains(&metadata.uid()));
         ensure!(safe, "another user can change {}", folder.display());
     }
@@ -66,7 +66,7 @@ fn private_folder(place: &Path) -> Result<PathBuf> {
     Ok(private)
 }
 
-/// Every step has the same result whoever takes it first, so runs need no lock.
+/// Makes the links. Concurrent runs need no lock, because each step has the same result whichever run does it first.
 fn link(private: &Path, layer: &Path, driver: &Path) -> Result<PathBuf> {
     let links = [(DRIVER, driver), (SONAME, layer), ("libcuda.so", layer)];
     let mut hasher = DefaultHasher::new();
@@ -84,11 +84,12 @@ fn link(private: &Path, layer: &Path, driver: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Removes the folders whose layer or driver no longer exists.
 fn remove_dead(private: &Path) {
     for folder in fs::read_dir(private).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let dangles = |name| folder.join(name).is_symlink() && matches!(folder.join(name).try_exists(), Ok(false));
         if dangles(DRIVER) || dangles(SONAME) {
-            // Another run may be doing the same.
+            // A failure is ignored, because another run may be removing the same folder.
             _ = fs::remove_dir_all(&folder);
         }
     }

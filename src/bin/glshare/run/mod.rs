@@ -1,4 +1,4 @@
-//! `glshare run`: becomes the program, with the drop-in layer between it and the driver.
+//! `glshare run`: replaces this process with the user's program, with the drop-in layer loaded in front of the driver.
 
 mod inherited;
 mod links;
@@ -34,7 +34,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let this = env::current_exe().and_then(std::fs::canonicalize).context("finding the glshare program itself")?;
     let layer = find_layer(&this)?;
 
-    // Inside another run, this process has that one's layer loaded and would take it for the driver.
+    // Under an outer `glshare run`, this process has the outer layer loaded and would mistake it for the driver. So it
+    // starts itself again without that layer.
     let outer: Vec<_> =
         [PRELOAD, LIBRARY_PATH].into_iter().filter_map(|name| Some((name, without_layers(name)?))).collect();
     if !outer.is_empty() {
@@ -56,8 +57,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     match find_driver() {
         Ok(driver) => {
             let folder = links::prepare(&layer, &driver)?;
-            // Preloading holds against DT_RPATH and against scripts that set the library path. The user's own
-            // libraries come first, as sanitizers demand. The path serves programs that drop LD_PRELOAD.
+            // LD_PRELOAD wins over DT_RPATH, and over scripts that set the library path. The user's own preloads stay
+            // first, as sanitizers require. LD_LIBRARY_PATH covers programs that clear LD_PRELOAD.
             command.env(PRELOAD, join([variable(PRELOAD), folder.join(links::SONAME).into()]));
             command.env(LIBRARY_PATH, join([folder.into(), variable(LIBRARY_PATH)]));
             if options.check {
@@ -70,7 +71,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
     let error = inherited::exec(&mut command);
     eprintln!("glshare: cannot run {}: {error}", program.display());
-    // As shells do.
+    // These are the exit codes that shells use for a command that is missing or cannot be run.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
@@ -78,7 +79,7 @@ fn variable(name: &str) -> OsString {
     env::var_os(name).unwrap_or_default()
 }
 
-/// An empty entry would mean the working directory.
+/// Joins two search lists. Empty ones are left out, because an empty entry means the working directory.
 fn join(parts: [OsString; 2]) -> OsString {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(OsStr::new(":"))
 }
@@ -95,7 +96,7 @@ fn find_layer(this: &Path) -> Result<PathBuf> {
     })
 }
 
-/// A list of libraries or folders without those that `glshare run` put there, if it has any.
+/// The value of the search list `name` without the entries that `glshare run` added, or `None` if it has no such entry.
 fn without_layers(name: &str) -> Option<OsString> {
     let value = variable(name);
     let separators: &[u8] = if name == PRELOAD { b": " } else { b":;" };
@@ -127,6 +128,6 @@ fn find_driver() -> Result<PathBuf, String> {
         }
         OsStr::from_bytes(CStr::from_ptr((*loaded).path).to_bytes())
     };
-    // Links are not followed, so that the path still holds after the driver is updated.
+    // Symbolic links are not resolved, so that the path stays valid after the driver is updated.
     std::path::absolute(path).map_err(|error| error.to_string())
 }
