@@ -1,4 +1,4 @@
-"""Finds the memory of other libraries' arrays, and fits it to an image."""
+"""Finds the memory behind another library's array, and describes a copy between that memory and an image."""
 
 import contextlib
 import ctypes
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from . import _glshare, _streams
 from ._copies import Copy
 from ._formats import Image, dlpack_type_name, typestr_name
-from ._streams import LEGACY, Place
+from ._streams import LEGACY, DeviceId
 
 Layout = Literal["hwc", "chw"]
 
@@ -22,73 +22,75 @@ _NO_ORDERING = -1
 
 
 class Array(NamedTuple):
-    # The first item, or a cl_mem.
+    # The address of the first item, or a cl_mem.
     address: int
     shape: list[int]
-    # In bytes. None if it is dense.
+    # The strides in bytes, or None if the array is dense.
     strides: list[int] | None
     dtype: str
     writable: bool
-    # "stream": the device's, and good until its stream has passed the copy. "call": the device's, for as long as
-    # `keep` is held. "host": the host's, for as long.
+    # Where the memory is, and how long it stays valid. "stream" is device memory that is valid until the copy has run
+    # on `stream`. "call" is device memory, and "host" is host memory, that is valid only while `keep` is held.
     home: str
     stream: int
     keep: object
-    # For a cl_mem: where the first item is, and the size of the whole.
+    # For a cl_mem: the byte offset of the first item, and the size of the whole buffer.
     within: tuple[int, int] | None = None
-    # The copy would not have to wait on the array's own stream.
+    # Whether the copy runs on another stream than the array's own, which makes the host wait for it.
     on_another_stream: bool = False
 
 
 def _is_instance(array: object, module: str, name: str) -> bool:
-    """Asks without importing: if the module is not loaded, nothing is of its type."""
+    """Tests for a type without importing its module. If the module is not loaded, nothing can have the type."""
     return isinstance(array, getattr(sys.modules.get(module), name, ()))
 
 
-def find(array: Any, place: Place, image: Image, stream: int | None, *, writes: bool) -> Array:
-    """The array's memory, ordered for use on `stream`, or without one on the stream that made it."""
+def find(array: Any, device_id: DeviceId, image: Image, stream: int | None, *, writes: bool) -> Array:
+    """Finds the array's memory, ready for use on `stream`. Without a stream, the array's own is used."""
     if _is_instance(array, "pyopencl.array", "Array") or _is_instance(array, "pyopencl", "Buffer"):
-        return _of_pyopencl(array, place, image, stream)
+        return _of_pyopencl(array, device_id, image, stream)
     if _is_instance(array, "torch", "Tensor") and array.requires_grad and not writes:
         array = array.detach()
     # NumPy's DLPack refuses some arrays that its buffers can describe.
     if hasattr(array, "__dlpack__") and not _is_instance(array, "numpy", "ndarray"):
         kind, ordinal = array.__dlpack_device__()
         if kind in (CPU, _CUDA_HOST):
-            return _of_dlpack(array, "host", _for_host_memory(place, stream), {})
+            return _of_dlpack(array, "host", _for_host_memory(device_id, stream), {})
         if kind not in (CUDA, _CUDA_MANAGED):
             raise TypeError(f"the array is on DLPack's device type {int(kind)}, not on the CPU or a CUDA GPU")
-        _check_cuda(place, ordinal)
-        return _of_cuda_dlpack(array, place, stream)
+        _check_cuda(device_id, ordinal)
+        return _of_cuda_dlpack(array, device_id, stream)
     if hasattr(array, "__cuda_array_interface__"):
-        _check_cuda(place, place.native)
+        _check_cuda(device_id, device_id.native)
         return _of_cuda_interface(array, stream)
-    return _of_buffer(array, _for_host_memory(place, stream))
+    return _of_buffer(array, _for_host_memory(device_id, stream))
 
 
-def _for_host_memory(place: Place, stream: int | None) -> int:
-    """The current stream may still be filling page-locked memory."""
-    return _streams.handle(place, _streams.current(place)) if stream is None else stream
+def _for_host_memory(device_id: DeviceId, stream: int | None) -> int:
+    """The stream for a copy of host memory. The default is the current one, which may still be filling the memory."""
+    return _streams.handle(device_id, _streams.current(device_id)) if stream is None else stream
 
 
-def _check_cuda(place: Place, ordinal: int) -> None:
-    if place.api != "cuda":
-        raise ValueError(f"the array is on a CUDA GPU, and the device is {place.api}: use glshare.Cuda")
-    if ordinal != place.native:
-        raise ValueError(f"the array is on GPU {ordinal}, and the device is GPU {place.native}")
+def _check_cuda(device_id: DeviceId, ordinal: int) -> None:
+    if device_id.api != "cuda":
+        raise ValueError(f"the array is on a CUDA GPU, and the device is {device_id.api}: use glshare.Cuda")
+    if ordinal != device_id.native:
+        raise ValueError(f"the array is on GPU {ordinal}, and the device is GPU {device_id.native}")
 
 
-def _of_cuda_dlpack(array: Any, place: Place, stream: int | None) -> Array:
-    # These two export only from the current GPU, or order the export after its stream.
+def _of_cuda_dlpack(array: Any, device_id: DeviceId, stream: int | None) -> Array:
+    # PyTorch and CuPy export only from the current GPU, or order the export after that GPU's stream. So the array's GPU
+    # is made current first.
     own, on_its_gpu = None, contextlib.nullcontext()
     if _is_instance(array, "torch", "Tensor"):
-        own = _streams.of_torch(place.native).cuda_stream or LEGACY
-        on_its_gpu = sys.modules["torch"].cuda.device(place.native)
+        own = _streams.of_torch(device_id.native).cuda_stream or LEGACY
+        on_its_gpu = sys.modules["torch"].cuda.device(device_id.native)
     elif _is_instance(array, "cupy", "ndarray"):
-        own = _streams.of_cupy(place.native).ptr or LEGACY
+        own = _streams.of_cupy(device_id.native).ptr or LEGACY
         on_its_gpu = array.device
     with on_its_gpu:
-        # They reuse memory in the order of their streams, so on those the array may be dropped at once.
+        # Both libraries reuse freed memory in stream order. So on the array's own stream, the array may be dropped as
+        # soon as the copy is queued.
         if own is not None and stream in (None, own):
             return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
         found = _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
@@ -101,7 +103,7 @@ def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) ->
     except TypeError:
         capsule = array.__dlpack__(**arguments)
     address, shape, strides, dtype, _, writable = _glshare.describe_capsule(capsule)
-    # CuPy divides a negative stride by the item size as an unsigned number. Wrapping round undoes that.
+    # CuPy divides a negative stride by the item size as an unsigned number. Wrapping to 64 bits undoes that.
     strides = strides and [ctypes.c_int64(stride * (dtype[1] // 8)).value for stride in strides]
     # JAX's arrays are immutable, and its capsules are too old to say so.
     writable = writable and not _is_instance(array, "jax", "Array")
@@ -137,9 +139,9 @@ def _of_buffer(array: Any, stream: int) -> Array:
     return Array(address, shape, strides, dtype, not view.readonly, "host", stream, view)
 
 
-def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> Array:
-    if place.api != "opencl":
-        raise ValueError(f"the array is OpenCL's, and the device is {place.api}: use glshare.OpenCl")
+def _of_pyopencl(array: Any, device_id: DeviceId, image: Image, stream: int | None) -> Array:
+    if device_id.api != "opencl":
+        raise ValueError(f"the array is OpenCL's, and the device is {device_id.api}: use glshare.OpenCl")
     if not hasattr(array, "shape"):
         within = (0, array.size)
         shape = [*image.shape, image.channels]
@@ -149,11 +151,11 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
                 "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
             )
         home = _home_of(array)
-        return Array(array.int_ptr, shape, None, image.dtype, True, home, stream or place.native, array, within)
+        return Array(array.int_ptr, shape, None, image.dtype, True, home, stream or device_id.native, array, within)
     data = array.base_data
     if not _is_instance(data, "pyopencl", "MemoryObjectHolder"):
         raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
-    own = place.native if array.queue is None else array.queue.int_ptr
+    own = device_id.native if array.queue is None else array.queue.int_ptr
     home = _home_of(data)
     apart = stream not in (None, own)
     if array.queue is None or apart:
@@ -163,14 +165,14 @@ def _of_pyopencl(array: Any, place: Place, image: Image, stream: int | None) -> 
             array.queue.finish()
         array.finish()
     elif array.events:
-        # They may be another queue's.
+        # The array's events may belong to another queue, so its own queue waits for them.
         sys.modules["pyopencl"].enqueue_barrier(array.queue, wait_for=array.events)
     shape, strides, within = list(array.shape), list(array.strides), (array.offset, data.size)
     return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, within, apart)
 
 
 def _home_of(buffer: Any) -> str:
-    """OpenCL keeps a buffer for the work that is queued on it, but not the host's array that it may lie in."""
+    """The buffer's `home`. OpenCL keeps a buffer alive for queued work, but not the host array that may back it."""
     cl = sys.modules["pyopencl"]
     return "call" if buffer.get_info(cl.mem_info.FLAGS) & cl.mem_flags.USE_HOST_PTR else "stream"
 

@@ -1,4 +1,4 @@
-"""Contexts and devices."""
+"""The public classes for a headless GL context and for the devices, which make all other objects."""
 
 import threading
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ from ._rings import DeviceReceiver, DeviceSender, GlReceiver, GlSender
 
 Route = Literal["auto", "zero_copy", "registered", "external", "staged"]
 
-# Keeps the `Headless` that each thread last made current.
+# Holds a reference to the `Headless` that each thread last made current, so that it is not collected while in use.
 _thread = threading.local()
 
 
 class Headless:
     """A core-profile EGL context that needs no display, on an NVIDIA GPU if there is one.
 
-    It is current once made. It lives until this and everything made on it are collected, and its thread keeps it
-    until another `Headless` is made current there.
+    The new context is made current. It lives until this object and everything made on it are collected. Its thread also
+    keeps it alive until another `Headless` is made current there.
     """
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Headless:
         return self._context.renderer()
 
     def make_current(self) -> None:
-        """Makes it current again, after another context was."""
+        """Makes this context current again, after another one was."""
         self._context.make_current()
         _thread.current = self
 
@@ -42,17 +42,17 @@ class Headless:
 
 
 class Device:
-    """`Cuda`, `OpenCl` or `Host`, paired with the GL context that is current.
+    """A compute device paired with the current GL context. Make a `Cuda`, an `OpenCl` or a `Host`.
 
-    It and its objects stay on this thread, and need that context. `route` is "auto" for the best that works,
-    "zero_copy" for an error where frames would be copied, or the name of one route.
+    The device and its objects must stay on this thread, and need that context to be current. `route` is "auto" for the
+    best route that works, "zero_copy" for an error where frames would be copied, or the name of one route.
     """
 
     def __init__(self, api: str, native: int | None, route: Route) -> None:
         if api not in ("cuda", "opencl", "host") or type(self) is Device:
             raise TypeError("make a glshare.Cuda, glshare.OpenCl or glshare.Host")
         self._device = _glshare.Device(api, native, route)
-        self._place = _streams.Place(api, self._device.native)
+        self._device_id = _streams.DeviceId(api, self._device.native)
 
     @property
     def name(self) -> str:
@@ -65,7 +65,7 @@ class Device:
         `format` is GL's sized internal format in lower case, such as "r8", "rgba16f" or "rg32ui".
         """
         target = target_of(None, target)
-        return Texture(self._device.create_texture((target, format, sides(size, target))), self._place, self._device)
+        return Texture(self._device.create_texture((target, format, sides(size, target))), self._device_id, self._device)
 
     def register_texture(self, texture: Any, target: str | int | None = None) -> Texture:
         """Shares your own texture or renderbuffer: a GL name, or a moderngl or pyglet object, which this then keeps.
@@ -75,17 +75,17 @@ class Device:
         or give it new storage.
         """
         shared = self._device.register_texture(gl_name_of(texture), target_of(texture, target))
-        return Texture(shared, self._place, (self._device, texture))
+        return Texture(shared, self._device_id, (self._device, texture))
 
     def buffer(self, nbytes: int) -> Buffer:
         """Makes a zeroed buffer."""
         if nbytes < 0:
             raise ValueError(f"a buffer cannot have {nbytes} bytes")
-        return Buffer(self._device.create_buffer(nbytes), self._place, self._device)
+        return Buffer(self._device.create_buffer(nbytes), self._device_id, self._device)
 
     def register_buffer(self, buffer: Any) -> Buffer:
-        """Shares your own buffer, as `register_texture` does a texture."""
-        return Buffer(self._device.register_buffer(gl_name_of(buffer)), self._place, (self._device, buffer))
+        """Shares your own buffer: a GL name, or a moderngl or pyglet object. See `register_texture` for the rules."""
+        return Buffer(self._device.register_buffer(gl_name_of(buffer)), self._device_id, (self._device, buffer))
 
     def ring_to_gl(
         self, size: Sequence[int], format: str = "rgba8", *, depth: int = 4, latest: bool = False, stream: Any = None
@@ -107,11 +107,11 @@ class Device:
 
     def _ring(
         self, size: Sequence[int], texture_format: str, depth: int, latest: bool, to_gl: bool, stream: Any
-    ) -> tuple[_glshare.End, _glshare.End, tuple[_streams.Place, str, int, object]]:
-        stream = _streams.current(self._place) if stream is None else stream
-        handle = _streams.handle(self._place, stream)
+    ) -> tuple[_glshare.End, _glshare.End, tuple[_streams.DeviceId, str, int, object]]:
+        stream = _streams.current(self._device_id) if stream is None else stream
+        handle = _streams.handle(self._device_id, stream)
         ends = self._device.ring(("2d", texture_format, sides(size, "2d")), max(depth, 0), latest, to_gl, handle)
-        return *ends, (self._place, texture_format, handle, (self._device, stream))
+        return *ends, (self._device_id, texture_format, handle, (self._device, stream))
 
     def __repr__(self) -> str:
         return f'<{type(self).__name__} on "{self.name}", GL on "{self._device.renderer}">'
@@ -128,7 +128,7 @@ class Cuda(Device):
     @property
     def index(self) -> int:
         """CUDA's number for the GPU, as in `torch.device("cuda", index)`."""
-        return self._place.native
+        return self._device_id.native
 
 
 class OpenCl(Device):

@@ -1,4 +1,4 @@
-"""The names of formats and types."""
+"""Converts between the names of GL formats and the element types of DLPack and the array interface."""
 
 import functools
 import re
@@ -14,7 +14,7 @@ class Image(NamedTuple):
     format: str
     width: int
     height: int
-    # That of an array of its texels, without the channels.
+    # The shape of an array of the image's texels, without the channel axis.
     shape: tuple[int, ...]
     channels: int
     # How a channel is stored.
@@ -39,14 +39,14 @@ def dlpack_type_name(dtype: tuple[int, int, int]) -> str:
 
 
 def typestr_name(typestr: str) -> str:
-    """From the array interface's form, such as "<f4"."""
+    """Converts the array interface's form of a type, such as "<f4", to a name such as "float32"."""
     kind = {"u": "uint", "i": "int", "f": "float"}.get(typestr[1])
     native = typestr[0] in "|=" + ("<" if sys.byteorder == "little" else ">")
     return f"{kind}{8 * int(typestr[2:])}" if kind and native else typestr
 
 
 def dlpack_type(dtype: Any) -> tuple[int, int, int]:
-    """From a name such as "float32", or a type of NumPy's, CuPy's or PyTorch's."""
+    """DLPack's type for a name such as "float32", or for a dtype of NumPy, CuPy or PyTorch."""
     name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
     found = re.fullmatch(r"(u?int)(8|16|32|64)|(float)(16|32|64)|(bfloat)(16)|(complex)(64|128)", name)
     if found is None:

@@ -1,4 +1,4 @@
-"""GL's names, targets and sizes, as other libraries give them."""
+"""Reads GL names, targets and sizes from arguments, which may be plain values or other libraries' objects."""
 
 import operator
 from collections.abc import Sequence, Sized
@@ -29,7 +29,7 @@ def _unsigned(value: Any, what: str) -> int:
 
 
 def gl_name_of(thing: Any) -> int:
-    """From a number, a ctypes number, a moderngl object or a pyglet object."""
+    """The GL name in a number, a ctypes number, a moderngl object or a pyglet object."""
     name = getattr(thing, "glo", getattr(thing, "id", thing))
     try:
         return _unsigned(getattr(name, "value", name), "the GL name")
@@ -46,7 +46,7 @@ def target_of(thing: Any, target: str | int | None) -> str:
 
 
 def sides(size: Sequence[int], target: str) -> list[int]:
-    """A width, a height and a depth."""
+    """Checks a size for this target, and completes it to a width, a height and a depth."""
     count = 3 if target in ("3d", "2d_array") else 2
     if not isinstance(size, Sized):
         raise TypeError(f"expected a size such as (width, height), not {size!r}")

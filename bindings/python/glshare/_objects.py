@@ -1,4 +1,4 @@
-"""Shared buffers and textures, and what they lend while mapped."""
+"""The public classes for shared buffers and textures, and for the view that a device has while one is mapped."""
 
 import contextlib
 import math
@@ -9,23 +9,23 @@ from typing import Any, Literal, Self, TypeVar
 from . import _arrays, _glshare, _streams
 from ._arrays import CPU, CUDA, Layout
 from ._formats import dlpack_type, image_of
-from ._streams import LEGACY, Place
+from ._streams import LEGACY, DeviceId
 
 Mode = Literal["r", "w", "rw"]
 _Out = TypeVar("_Out")
 
 
 class View:
-    """An object while the device has it. It is good until its `with` block ends.
+    """The device's view of a mapped buffer or texture. It is valid until its `with` block ends.
 
-    On `Cuda` a buffer is a DLPack tensor, and on `Host` a texture is one too: pass it to `torch.from_dlpack`,
-    `cupy.from_dlpack` or `numpy.from_dlpack`. A tensor that outlives the block keeps the memory alive, but what it
-    holds is then unspecified, and it must not be written.
+    On `Cuda` a buffer is a DLPack tensor, and on `Host` a texture is one too: pass the view to `torch.from_dlpack`,
+    `cupy.from_dlpack` or `numpy.from_dlpack`. A tensor that outlives the block keeps the memory alive, but its contents
+    are then unspecified, and it must not be written.
     """
 
     def __init__(self, shared: "_Shared", shape: tuple[int, ...], dtype: tuple[int, int, int], stream: int) -> None:
         self._object: _glshare.Object | None = shared._live()
-        self._place, self._shape, self._dtype, self._stream = shared._place, shape, dtype, stream
+        self._device_id, self._shape, self._dtype, self._stream = shared._device_id, shape, dtype, stream
 
     def _live(self) -> _glshare.Object:
         if self._object is None:
@@ -43,11 +43,11 @@ class View:
         return self._live().surface()
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        if self._place.api == "opencl":
+        if self._device_id.api == "opencl":
             raise BufferError("OpenCL's memory is not lent by DLPack: pass `int_ptr` to pyopencl's `from_int_ptr`")
-        if self._place.api == "cuda" and self._live().desc is not None:
-            raise BufferError("a texture is no linear memory on CUDA: use `write`, `read` or `surface`")
-        return (CUDA, self._place.native) if self._place.api == "cuda" else (CPU, 0)
+        if self._device_id.api == "cuda" and self._live().desc is not None:
+            raise BufferError("on CUDA a texture is not linear memory: use `write`, `read` or `surface`")
+        return (CUDA, self._device_id.native) if self._device_id.api == "cuda" else (CPU, 0)
 
     def __dlpack__(
         self,
@@ -59,7 +59,7 @@ class View:
     ) -> Any:
         shared, device = self._live(), self.__dlpack_device__()
         if copy or (dl_device is not None and tuple(dl_device) != device):
-            raise BufferError("a view is lent where it is, and never copied")
+            raise BufferError("a view is never copied or moved to another device: copy the tensor after importing it")
         if device[0] == CUDA and (stream or LEGACY) not in (self._stream, -1):
             shared.stray()
         return shared.export(
@@ -68,10 +68,10 @@ class View:
 
 
 class _Shared:
-    def __init__(self, shared: _glshare.Object, place: Place, keep: object) -> None:
+    def __init__(self, shared: _glshare.Object, device_id: DeviceId, keep: object) -> None:
         self._object: _glshare.Object | None = shared
-        # What it depends on comes last, so that it is collected last.
-        self._place, self._keep = place, keep
+        # `_keep` holds what the object depends on. It is assigned last, so that it is collected after the object.
+        self._device_id, self._keep = device_id, keep
 
     def _live(self) -> _glshare.Object:
         if self._object is None:
@@ -80,12 +80,12 @@ class _Shared:
 
     @property
     def gl_name(self) -> int:
-        """The name that GL knows it by."""
+        """The object's GL name."""
         return self._live().gl_name
 
     @property
     def route(self) -> str:
-        """How it reaches the device: "registered", "external" or "staged"."""
+        """How the object reaches the device: "registered", "external" or "staged"."""
         return self._live().route
 
     @property
@@ -103,11 +103,11 @@ class _Shared:
         self._live().upload(memoryview(data).tobytes())
 
     def download(self) -> bytes:
-        """Reads them back through GL, and waits for that."""
+        """Reads `nbytes` bytes to the host through GL, and waits for them."""
         return self._live().download()
 
     def close(self) -> None:
-        """Lets go of it without waiting for collection. It deletes the GL object only if glshare made it."""
+        """Releases the object now, without waiting for collection. The GL object is deleted only if glshare made it."""
         self._object = None
         self._keep = None
 
@@ -119,12 +119,12 @@ class _Shared:
 
     @contextlib.contextmanager
     def _map(self, mode: Mode, stream: Any, shape: tuple[int, ...], dtype: tuple[int, int, int]) -> Iterator[View]:
-        stream = _streams.current(self._place) if stream is None else stream
-        shared, _keep, view = self._live(), self._keep, View(self, shape, dtype, _streams.handle(self._place, stream))
+        stream = _streams.current(self._device_id) if stream is None else stream
+        shared, _keep, view = self._live(), self._keep, View(self, shape, dtype, _streams.handle(self._device_id, stream))
         try:
             shared.map(mode, view._stream)
         except KeyboardInterrupt:
-            # Python raises it once the call has returned.
+            # Python raises KeyboardInterrupt after the call has returned, so the map may have succeeded.
             with contextlib.suppress(ValueError):
                 shared.unmap()
             raise
@@ -141,11 +141,11 @@ class Buffer(_Shared):
     def map(
         self, mode: Mode = "rw", *, dtype: Any = "uint8", shape: int | Sequence[int] = -1, stream: Any = None
     ) -> contextlib.AbstractContextManager[View]:
-        """Hands it to the device for a `with` block, in which GL must not use it.
+        """Hands the buffer to the device for a `with` block, in which GL must not use it.
 
-        `mode` is "r", "rw", or "w" to write all of it, which saves a copy on routes that copy. The view has this
-        `dtype` and `shape`, in which one length may be -1. `stream` defaults to PyTorch's or CuPy's current one, or to
-        the OpenCL device's queue.
+        `mode` is "r" to read, "rw" to read and write, or "w" to overwrite the whole buffer, which saves a copy on
+        routes that copy. The view has this `dtype` and `shape`, in which one length may be -1. `stream` defaults to
+        PyTorch's or CuPy's current stream, or to the OpenCL device's queue.
         """
         kind = dlpack_type(dtype)
         lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
@@ -168,8 +168,8 @@ class Texture(_Shared):
     Everything here works on level 0. Row 0 is at GL's texture coordinate t = 0, which is usually drawn at the bottom.
     """
 
-    def __init__(self, shared: _glshare.Object, place: Place, keep: object) -> None:
-        super().__init__(shared, place, keep)
+    def __init__(self, shared: _glshare.Object, device_id: DeviceId, keep: object) -> None:
+        super().__init__(shared, device_id, keep)
         self._image = image_of(shared.desc or ("", "", []))
 
     @property
@@ -191,18 +191,19 @@ class Texture(_Shared):
         value_range: tuple[float, float] | None = None,
         stream: Any = None,
     ) -> None:
-        """Converts an array into the texture. GL's later work sees it.
+        """Converts an array into the texture. GL's later work sees the result.
 
-        The array has DLPack, `__cuda_array_interface__` or the buffer protocol, or is pyopencl's. It is (H, W),
-        (H, W, C) or (C, H, W), with a depth before H if the texture has one; `layout` is needed only if both fit. It
-        has any strides, and holds uint8, uint16, float16 or float32. Channels that it lacks become 0, and alpha
-        opaque, but one channel into four becomes grey.
+        The array must support DLPack, `__cuda_array_interface__` or the buffer protocol, or come from pyopencl. Its
+        shape is (H, W), (H, W, C) or (C, H, W), with a depth before H if the texture has one. `layout` is needed only
+        if the shape fits both ways. The array may have any strides, and holds uint8, uint16, float16 or float32. Colour
+        channels that it lacks become 0, and a missing alpha becomes opaque. One channel written to four becomes grey.
 
-        With `flip`, its first row is the texture's last. `value_range` gives the values that stand for the texture's
-        0 and 1: by default 0 and 1 for floats, and an integer type's whole range.
+        With `flip`, the array's first row is the texture's last. `value_range` gives the values that stand for the
+        texture's 0 and 1: by default 0 and 1 for floats, and an integer type's whole range.
 
-        The copy goes on `stream`, by default the array's own. It does not wait for a PyTorch, CuPy or pyopencl array
-        that is in the device's memory and on that stream, and does for any other.
+        The copy runs on `stream`, by default the array's own. The call returns without waiting for the copy if the
+        array is a PyTorch, CuPy or pyopencl array in the device's memory and on that stream. For any other array it
+        waits.
         """
         self._copy(array, True, layout, flip, value_range, stream)
 
@@ -215,9 +216,9 @@ class Texture(_Shared):
         value_range: tuple[float, float] | None = None,
         stream: Any = None,
     ) -> _Out:
-        """Converts the texture into `out`, and returns that. It is `write` the other way round.
+        """Converts the texture into `out`, and returns `out`. The arguments mean the same as for `write`.
 
-        With fewer channels than the texture has, `out` takes the first ones.
+        If `out` has fewer channels than the texture, it gets the first ones.
         """
         self._copy(out, False, layout, flip, value_range, stream)
         return out
@@ -231,13 +232,13 @@ class Texture(_Shared):
         value_range: tuple[float, float] | None,
         stream: Any,
     ) -> None:
-        shared, handle = self._live(), None if stream is None else _streams.handle(self._place, stream)
-        found = _arrays.find(array, self._place, self._image, handle, writes=not to_image)
+        shared, handle = self._live(), None if stream is None else _streams.handle(self._device_id, stream)
+        found = _arrays.find(array, self._device_id, self._image, handle, writes=not to_image)
         copy = _arrays.fit(found, self._image, to_image=to_image, layout=layout, flip=flip, value_range=value_range)
         shared.copy(copy, found.stream)
 
     def map(self, mode: Mode = "rw", *, stream: Any = None) -> contextlib.AbstractContextManager[View]:
-        """Hands it to the device for a `with` block, for a kernel of your own. See `Buffer.map`."""
+        """Hands the texture to the device for a `with` block, for a kernel of your own. See `Buffer.map`."""
         return self._map(mode, stream, (*self._image.shape, self._image.channels), dlpack_type(self._image.dtype))
 
     def __repr__(self) -> str:

@@ -1,4 +1,5 @@
-"""The ends of a ring: textures that one side fills while the other uses earlier ones."""
+"""The public classes for the ends of a ring: a set of textures that one side fills while the other uses earlier ones.
+"""
 
 import contextlib
 import datetime
@@ -13,13 +14,13 @@ from . import _arrays, _glshare
 from ._arrays import Layout
 from ._formats import Image, image_of
 from ._names import gl_name_of, sides
-from ._streams import Place
+from ._streams import DeviceId
 
 _Out = TypeVar("_Out")
-# Seconds. Anything longer is for ever, and would not fit in a timedelta or a lock's timeout.
+# In seconds. Longer timeouts are cut to this, because they would not fit in a timedelta or a lock's timeout.
 _LONGEST_TIMEOUT = min(1e9, threading.TIMEOUT_MAX)
 _NO_SLOT = "the ring had no free slot in time"
-_WAITS = (
+_OTHER_STREAM_WARNING = (
     "the host waits for each of this ring's copies, as the array is on another stream than the ring: "
     "pass the array's stream as `stream` when you make the ring"
 )
@@ -32,20 +33,21 @@ def _seconds(timeout: float | None) -> float | None:
 
 
 class _End:
-    def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
-        self._end, self._place, self._format, self._stream = end, place, texture_format, stream
+    def __init__(self, end: _glshare.End, device_id: DeviceId, texture_format: str, stream: int, keep: object) -> None:
+        self._end, self._device_id, self._format, self._stream = end, device_id, texture_format, stream
         self._payload: Any = None
         self._warned = False
-        # Closing uses the stream. As an attribute it could be finalized first, if this is collected in a cycle.
+        # Closing the end uses the stream in `keep`. If that were an attribute, it could be finalized first when this
+        # object is collected in a cycle, so the finalizer holds it.
         weakref.finalize(self, lambda _keep: end.close(), keep).atexit = False
 
     @property
     def route(self) -> str:
-        """How frames travel. Only on "external" are they not copied."""
+        """The route that frames take. They are copied on every route except "external"."""
         return self._end.route
 
     def close(self) -> None:
-        """Tells the other end. A receiver still gets the frames that were sent, and then `Disconnected`."""
+        """Closes this end. After a sender closes, its receiver still gets the frames sent, and then `Disconnected`."""
         self._end.close()
 
     def __enter__(self) -> Self:
@@ -71,10 +73,10 @@ class _End:
         self, array: Any, to_image: bool, layout: Layout | None, flip: bool, value_range: tuple[float, float] | None
     ) -> None:
         image = self._image()
-        found = _arrays.find(array, self._place, image, self._stream, writes=not to_image)
+        found = _arrays.find(array, self._device_id, image, self._stream, writes=not to_image)
         if found.on_another_stream and not self._warned:
             self._warned = True
-            logging.getLogger("glshare").warning(_WAITS)
+            logging.getLogger("glshare").warning(_OTHER_STREAM_WARNING)
         self._end.copy(_arrays.fit(found, image, to_image=to_image, layout=layout, flip=flip, value_range=value_range))
 
 
@@ -105,10 +107,10 @@ class _Sender(_End):
 
 class _Receiver(_End):
     def advance(self, timeout: float | None = None) -> bool:
-        """Waits for a new frame, and lets go of the last. If none comes in time, it gives False and the last stays.
+        """Waits for a new frame, and releases the previous one. If none comes in time, returns False and keeps it.
 
-        It raises `Disconnected` once the sender is closed and no frame is left. With a timeout, GL gets only frames
-        whose work has completed; without one a FIFO is faster, as it leaves that wait to the GPU.
+        Raises `Disconnected` once the sender is closed and no frame is left. With a timeout, GL gets only frames whose
+        work has completed. A FIFO is faster without a timeout, because it then leaves that wait to the GPU.
         """
         return self._take(timeout)
 
@@ -123,7 +125,7 @@ class _Receiver(_End):
 
     @property
     def payload(self) -> Any:
-        """What the frame was sent with. None before the first."""
+        """The object that was sent with the current frame, or None before the first frame."""
         return self._payload
 
     @property
@@ -135,10 +137,11 @@ class _Receiver(_End):
 class DeviceSender(_Sender):
     """Sends arrays to GL. It needs no GL context, and any thread can use it."""
 
-    def __init__(self, end: _glshare.End, place: Place, texture_format: str, stream: int, keep: object) -> None:
-        super().__init__(end, place, texture_format, stream, keep)
-        # A finalizer or a signal handler that writes in the middle of a write gets an error, not a deadlock.
-        self._turn = threading.RLock()
+    def __init__(self, end: _glshare.End, device_id: DeviceId, texture_format: str, stream: int, keep: object) -> None:
+        super().__init__(end, device_id, texture_format, stream, keep)
+        # The lock is re-entrant, so that a finalizer or a signal handler that writes in the middle of a write gets an
+        # error and not a deadlock.
+        self._write_lock = threading.RLock()
 
     def write(
         self,
@@ -150,21 +153,22 @@ class DeviceSender(_Sender):
         value_range: tuple[float, float] | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Waits for a free slot, and sends the array, as `Texture.write` takes it, with any object.
+        """Waits for a free slot, and sends the array in it. `payload` is any object for the receiver.
 
-        It raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. If the ring
-        has been resized, ValueError says what size is expected now.
+        The array and the options are as for `Texture.write`. Raises TimeoutError if no slot is free in time, and
+        `Disconnected` once the receiver is closed. If the ring has been resized, ValueError says what size is expected
+        now.
         """
         timeout, start = _seconds(timeout), time.monotonic()
         try:
-            if not self._turn.acquire(timeout=-1 if timeout is None else timeout):
+            if not self._write_lock.acquire(timeout=-1 if timeout is None else timeout):
                 raise TimeoutError(_NO_SLOT)
             with self._draft(payload, None if timeout is None else max(timeout - (time.monotonic() - start), 0)):
                 self._copy(array, True, layout, flip, value_range)
         finally:
-            # After Ctrl-C, only the lock knows whether it was taken.
+            # After Ctrl-C there is no telling whether the lock was taken, so the release is simply tried.
             with contextlib.suppress(RuntimeError):
-                self._turn.release()
+                self._write_lock.release()
 
 
 class GlReceiver(_Receiver, _GlEnd):
@@ -172,7 +176,7 @@ class GlReceiver(_Receiver, _GlEnd):
 
     @property
     def gl_name(self) -> int:
-        """The frame's texture. It differs from frame to frame."""
+        """The GL name of the current frame's texture. It changes from frame to frame."""
         return self._gl_name()
 
     def copy_to(self, texture: Any) -> None:
@@ -185,10 +189,10 @@ class GlSender(_Sender, _GlEnd):
 
     @contextlib.contextmanager
     def draw(self, payload: object = None, *, timeout: float | None = None) -> Iterator[int]:
-        """Waits for a free slot, and gives its texture's name to render all of. The end of the block sends it.
+        """Waits for a free slot, and yields its texture's GL name. Render all of it: the end of the block sends it.
 
-        It raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. A frame
-        whose block raises is never seen.
+        Raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. If the block
+        raises, the frame is discarded.
         """
         with self._draft(payload, timeout):
             yield self._gl_name()
@@ -205,6 +209,6 @@ class DeviceReceiver(_Receiver):
         flip: bool = False,
         value_range: tuple[float, float] | None = None,
     ) -> _Out:
-        """Converts the frame into `out`, as `Texture.read` does, and returns that."""
+        """Converts the current frame into `out`, as `Texture.read` does, and returns `out`."""
         self._copy(out, False, layout, flip, value_range)
         return out

@@ -1,4 +1,4 @@
-"""Which CUDA stream or OpenCL queue work goes on."""
+"""Chooses the CUDA stream or OpenCL queue that work is queued on."""
 
 import operator
 import sys
@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 LEGACY = 1
 
 
-class Place(NamedTuple):
-    """A device, as far as arrays and streams need to know it."""
+class DeviceId(NamedTuple):
+    """The little that arrays and streams need to know about a device."""
 
     api: str
     # CUDA's number for the GPU, or OpenCL's queue.
     native: int
 
 
-def handle(place: Place, stream: Any) -> int:
+def handle(device_id: DeviceId, stream: Any) -> int:
     """The driver's handle for what the user has passed as a stream."""
-    if place.api == "host":
+    if device_id.api == "host":
         return 0
-    if place.api == "opencl":
-        return place.native if stream is None else queue_handle(stream)
+    if device_id.api == "opencl":
+        return device_id.native if stream is None else queue_handle(stream)
     if hasattr(stream, "__cuda_stream__"):
-        # It was an attribute in the protocol's first draft.
+        # In the protocol's first draft, `__cuda_stream__` was an attribute and not a method.
         found = stream.__cuda_stream__
         stream = (found() if callable(found) else found)[1]
     elif not isinstance(stream, int | None):
@@ -32,9 +32,9 @@ def handle(place: Place, stream: Any) -> int:
         number = 0 if stream is None else operator.index(stream)
     except TypeError:
         raise TypeError(f"expected a CUDA stream or its handle, not {type(stream).__name__}") from None
-    # The driver would follow any number as a pointer, and none of these can be one.
+    # The driver would dereference any number as a pointer, so numbers that cannot be one are refused here.
     if number < 0 or 2 < number < 4096:
-        raise ValueError(f"{number} is no CUDA stream")
+        raise ValueError(f"{number} is no CUDA stream: pass a stream or its handle")
     return number or LEGACY
 
 
@@ -53,11 +53,11 @@ def of_cupy(ordinal: int) -> Any:
     return sys.modules["cupy"].cuda.get_current_stream(ordinal)
 
 
-def current(place: Place) -> Any:
-    """The stream that PyTorch or CuPy is working on, for a call that has no array to ask. None is the default."""
-    if place.api != "cuda":
+def current(device_id: DeviceId) -> Any:
+    """PyTorch's or CuPy's current stream, for a call that has no array to ask. None means the default stream."""
+    if device_id.api != "cuda":
         return None
     torch = sys.modules.get("torch")
-    if torch is not None and torch.cuda.is_initialized() and (stream := of_torch(place.native)).cuda_stream:
+    if torch is not None and torch.cuda.is_initialized() and (stream := of_torch(device_id.native)).cuda_stream:
         return stream
-    return of_cupy(place.native) if sys.modules.get("cupy") is not None else None
+    return of_cupy(device_id.native) if sys.modules.get("cupy") is not None else None

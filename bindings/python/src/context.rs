@@ -1,4 +1,4 @@
-//! A GL context with no window.
+//! The extension's side of `glshare.Headless`: a GL context that needs no window.
 
 use pyo3::prelude::*;
 

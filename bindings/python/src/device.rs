@@ -1,4 +1,4 @@
-//! Devices, and what they make.
+//! The extension's side of `glshare.Device`: it opens a device, and makes objects and rings on it.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ impl Freed for AnyDevice {}
 #[pyclass(frozen, module = "glshare._glshare")]
 pub(crate) struct Device {
     any: Guarded<AnyDevice>,
-    /// OpenCL's, which the package's objects keep by keeping this.
+    /// Keeps the OpenCL queue alive. The package's objects each hold this device, so the queue outlives them.
     _queue: Option<Arc<CommandQueue>>,
     #[pyo3(get)]
     name: String,
@@ -38,8 +38,8 @@ impl Device {
         let forced = Route::ALL.iter().map(|&route| (route.to_string(), Routing::Only(route)));
         let routing = named("the route", route, open.into_iter().chain(forced))?;
         call(py, || {
-            // SAFETY: Python cannot promise anything, so the package's manual asks for this: the context is not
-            // destroyed while an object is mapped or in use.
+            // SAFETY: Python cannot enforce the contract, so the manual asks the user not to destroy the context while
+            // an object is mapped or in use.
             let gl = unsafe { Gl::current() }?;
             let (any, native, _queue): (AnyDevice, _, _) = match api {
                 "cuda" => {
@@ -64,7 +64,8 @@ impl Device {
 
     fn register_texture(&self, py: Python<'_>, name: u32, target: &str) -> PyResult<Object> {
         let target = named("the target", target, TARGETS)?;
-        // SAFETY: the manual asks for the contract, and all of it but same-sized new storage is checked at each use.
+        // SAFETY: the manual asks the user to keep the texture and its storage. Every use checks that too, and misses
+        // only new storage of the same size.
         let register = |any: &AnyDevice| unsafe { ffi::Object::register_texture(any, name, target, None) };
         self.any.with(py, |any| Ok(Object::new(any, register(any)?)))
     }
@@ -75,12 +76,13 @@ impl Device {
     }
 
     fn register_buffer(&self, py: Python<'_>, name: u32) -> PyResult<Object> {
-        // SAFETY: as for a texture.
+        // SAFETY: the manual asks the user to keep the buffer and its storage, and every use checks its size.
         let make = |any: &AnyDevice| unsafe { ffi::Object::register_buffer(any, name, None) };
         self.any.with(py, |any| Ok(Object::new(any, ffi::Object::lasting(any, false, make)?)))
     }
 
-    /// The sender and the receiver. The caller keeps the stream alive for as long as they are.
+    /// Makes a ring, and returns its sender and receiver. The caller must keep the stream alive for as long as they
+    /// live.
     fn ring(
         &self,
         py: Python<'_>,
@@ -92,7 +94,7 @@ impl Device {
     ) -> PyResult<(End, End)> {
         let delivery = if latest { Delivery::Latest } else { Delivery::Fifo };
         self.any.with(py, |any| {
-            // SAFETY: the caller's contract.
+            // SAFETY: the package's ring classes keep the stream alive until their end is closed.
             let (contents, stream) = (Contents::new().texture(parse(&desc)?), unsafe { any.stream(stream) });
             Ok(if to_gl {
                 let (sender, receiver) = any.ring_to_gl(&contents, delivery, depth, &stream)?;

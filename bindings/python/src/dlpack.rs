@@ -1,4 +1,4 @@
-//! DLPack's structures and capsules, in both directions.
+//! DLPack: exports mapped memory as a capsule, and reads the capsules of other libraries' arrays.
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;
 
-/// The kind of number, its bits, and the lanes of a vector.
+/// `DLDataType`: the kind of number, its size in bits, and the number of vector lanes.
 #[derive(Clone, Copy, FromPyObject, IntoPyObject)]
 #[repr(C)]
 pub(crate) struct DataType(u8, u8, u16);
@@ -50,18 +50,20 @@ pub(crate) struct Versioned {
     tensor: Tensor,
 }
 
+/// Either version of DLPack's managed tensor.
 pub(crate) trait Managed: Sized {
-    /// That of a capsule that nobody has consumed.
+    /// The name of a capsule that holds this struct and has not been consumed.
     const NAME: &CStr;
 
     fn new(tensor: Tensor, writable: bool) -> Self;
 
-    /// What the capsule holds, if it is one of these.
+    /// The capsule's tensor, if the object is an unconsumed capsule of this version.
     ///
     /// # Safety
-    /// The object must be alive, and the thread attached.
+    /// `capsule` must be a live Python object, and the thread must be attached to the interpreter.
     unsafe fn inside(capsule: *mut ffi::PyObject) -> Option<*mut Self> {
-        // SAFETY: the caller's contract. Neither call sets an exception, as the second follows the first.
+        // SAFETY: the caller guarantees a live object and an attached thread. Neither call sets an exception, because
+        // the pointer is asked for only from a valid capsule.
         unsafe {
             (ffi::PyCapsule_IsValid(capsule, Self::NAME.as_ptr()) != 0)
                 .then(|| ffi::PyCapsule_GetPointer(capsule, Self::NAME.as_ptr()).cast())
@@ -86,35 +88,36 @@ impl Managed for Versioned {
     }
 }
 
-/// Dense memory, and what keeps it.
-pub(crate) struct Lent {
+/// Dense memory to export, and the owner that keeps it alive.
+pub(crate) struct Exportable {
     pub(crate) data: u64,
     pub(crate) shape: Vec<i64>,
     pub(crate) dtype: DataType,
     pub(crate) device: [i32; 2],
     pub(crate) writable: bool,
-    /// It holds nothing of Python's, so a consumer may let go of it without the GIL.
+    /// The owner holds no Python object, so a consumer may drop it without the GIL.
     pub(crate) owner: Arc<dyn Send + Sync>,
 }
 
-/// The consumer's pointer is to the first field.
+/// The allocation behind a capsule: the tensor, its shape and strides, and the owner. The consumer gets a pointer to
+/// the first field, which is therefore also a pointer to the whole.
 #[repr(C)]
 struct Export<M>(M, [Vec<i64>; 2], Arc<dyn Send + Sync>);
 
 /// # Safety
 /// `managed` must come from `into_capsule`, and not be used again.
 unsafe extern "C" fn delete<M>(managed: *mut M) {
-    // SAFETY: the caller's contract.
+    // SAFETY: `into_capsule` made this pointer from a `Box<Export<M>>`, and the caller does not use it again.
     drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
 }
 
-/// A consumer renames the capsule when it takes the tensor over.
+/// The capsule's destructor. A consumer that takes over the tensor renames the capsule, and then this frees nothing.
 unsafe extern "C" fn delete_unless_consumed<M: Managed>(capsule: *mut ffi::PyObject) {
     // SAFETY: Python calls this once, attached, for a capsule from `into_capsule`.
     unsafe { M::inside(capsule).into_iter().for_each(|managed| delete(managed)) }
 }
 
-impl Lent {
+impl Exportable {
     pub(crate) fn into_capsule<M: Managed>(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         let Self { data, shape, dtype, device, writable, owner } = self;
         let strides: Vec<i64> = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
@@ -137,7 +140,7 @@ impl Lent {
     }
 }
 
-/// The address, shape, strides in items if it has any, type, device, and whether writes reach the array.
+/// A tensor's address, shape, strides in items (if it has any), type and device, and whether writes reach the array.
 type Description = (u64, Vec<i64>, Option<Vec<i64>>, DataType, [i32; 2], bool);
 
 /// Describes a tensor without consuming it: the memory lasts for as long as the caller keeps the capsule.

@@ -1,4 +1,4 @@
-//! Failures as exceptions.
+//! Turns the library's errors into Python exceptions.
 
 use glshare::ErrorKind;
 use pyo3::create_exception;
@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 create_exception!(glshare, Error, PyRuntimeError, "A failure of GL, a device or a driver. `kind` names it.");
 create_exception!(glshare, Disconnected, Error, "The other end of a ring is closed, and no frame is left.");
 
-/// An exception that has yet to be made, as that needs the GIL.
+/// A failure that is not an exception yet, because making an exception needs the GIL.
 pub(crate) enum Failure {
     Core(glshare::Error),
     Value(String),
@@ -28,7 +28,7 @@ impl From<Failure> for PyErr {
         let (error, kind) = match failure {
             Failure::Value(message) => return PyValueError::new_err(message),
             Failure::WrongThread => {
-                let message = "this belongs to the thread that made it, where its GL context is current. \
+                let message = "this object belongs to the thread that made it, where its GL context is current. \
                                Other threads can use the device's end of a ring";
                 (Error::new_err(message), "WrongThread".to_owned())
             }
@@ -42,7 +42,7 @@ impl From<Failure> for PyErr {
     }
 }
 
-/// Looks a name up.
+/// Looks `name` up in `known`. The error lists the valid names, and calls the argument `what`.
 pub(crate) fn named<T, N: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = (N, T)>) -> Result<T> {
     let mut names = Vec::new();
     for (known, value) in known {

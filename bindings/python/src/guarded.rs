@@ -51,7 +51,7 @@ pub(crate) fn call<R: Send>(py: Python<'_>, work: impl FnOnce() -> Result<R> + S
         free_orphans();
         work()
     });
-    crate::logging::pass_on(py);
+    crate::logging::flush_to_python(py);
     Ok(result?)
 }
 

@@ -1,4 +1,5 @@
-//! The extension module: primitives on raw addresses. The package's Python files are the API, and know about arrays.
+//! The extension module `glshare._glshare`. It offers primitives that work on raw addresses. The package's Python files
+//! build the public API on them, and do all the work with other libraries' arrays.
 
 mod context;
 mod desc;

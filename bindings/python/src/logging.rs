@@ -1,12 +1,12 @@
-//! Passes the library's messages to Python's `logging`. They wait until the call that made them is over, since Python
-//! code could call back in, or collect an object, while the core is in the middle of its work.
+//! Passes the library's messages to Python's `logging`. Messages are queued until the call that made them is over,
+//! because Python code could call back into glshare, or collect an object, while the core is at work.
 
 use std::sync::{Mutex, PoisonError};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use pyo3::prelude::*;
 
-/// Python's level, and the message.
+/// The queued messages, each with its level in Python's numbering.
 struct Waiting(Mutex<Vec<(u8, String)>>);
 
 static WAITING: Waiting = Waiting(Mutex::new(Vec::new()));
@@ -30,7 +30,8 @@ pub(crate) fn start() {
     }
 }
 
-pub(crate) fn pass_on(py: Python<'_>) {
+/// Hands the queued messages to the "glshare" logger.
+pub(crate) fn flush_to_python(py: Python<'_>) {
     let messages = std::mem::take(&mut *WAITING.0.lock().unwrap_or_else(PoisonError::into_inner));
     for message in messages {
         let logger = py.import("logging").and_then(|logging| logging.call_method1("getLogger", ("glshare",)));

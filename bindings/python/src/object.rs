@@ -1,4 +1,4 @@
-//! A shared buffer or texture.
+//! The extension's side of `glshare.Buffer` and `glshare.Texture`.
 
 use std::sync::Arc;
 
@@ -16,19 +16,20 @@ use crate::transfer::Copy;
 struct Shared {
     object: ffi::Object,
     device: AnyDevice,
-    /// The `cl_mem` that has been lent.
+    /// The `cl_mem` that was last given to Python, on an OpenCL device.
     lent: Option<u64>,
 }
 
 impl Freed for Shared {
-    // pyopencl retains what it is lent, but that does not keep the pages that a CPU device's memory object lies in.
+    // pyopencl retains a `cl_mem` that it is given, but on a CPU device that does not keep the pages behind it alive.
+    // So the object is not freed while another reference exists.
     fn is_still_used(&self) -> bool {
         let references = |memory: u64| get_mem_object_info(memory as _, CL_MEM_REFERENCE_COUNT).map(u32::from);
         self.lent.is_some_and(|memory| references(memory).is_ok_and(|count| count > 1))
     }
 }
 
-/// Each DLPack tensor that it has lent shares it, so its memory lasts as long as they do.
+/// A shared buffer or texture. Each DLPack tensor that it exports co-owns it, so the memory lives as long as they do.
 #[pyclass(frozen, module = "glshare._glshare")]
 pub(crate) struct Object {
     shared: Arc<Guarded<Shared>>,
@@ -38,7 +39,7 @@ pub(crate) struct Object {
     route: String,
     #[pyo3(get)]
     zero_copy: bool,
-    /// Of level 0.
+    /// The size in bytes of a buffer, or of an image's level 0.
     #[pyo3(get)]
     nbytes: usize,
     #[pyo3(get)]
@@ -59,7 +60,7 @@ impl Object {
     }
 }
 
-/// A stream must be alive for the call, or until the mapping ends.
+/// A stream that is passed to these methods must stay alive for the call, or for `map` until the mapping ends.
 #[pymethods]
 impl Object {
     fn upload(&self, py: Python<'_>, data: &[u8]) -> PyResult<()> {
@@ -93,7 +94,7 @@ impl Object {
         })
     }
 
-    /// A pointer, a `CUarray` or a `cl_mem`.
+    /// The mapped object's pointer, `CUarray` or `cl_mem`.
     fn memory(&self) -> PyResult<u64> {
         Ok(self.shared.ask(|it| {
             let memory = it.object.view()?.memory(0)?;
@@ -106,7 +107,7 @@ impl Object {
         self.shared.with(py, |it| Ok(it.object.view()?.surface(0)?))
     }
 
-    /// Orders use of the mapping on another stream than its own.
+    /// Declares that the mapping is also used on another stream than its own, so that this use is ordered too.
     fn stray(&self, py: Python<'_>) -> PyResult<()> {
         self.shared.with(py, |it| Ok(it.object.view()?.stray()?))
     }
@@ -128,7 +129,7 @@ impl Object {
             let view = it.object.view()?;
             Ok((view.memory(0)?, view.is_writable()))
         })?;
-        let lent = dlpack::Lent { data, shape, dtype, device, writable, owner: self.shared.clone() };
+        let lent = dlpack::Exportable { data, shape, dtype, device, writable, owner: self.shared.clone() };
         if versioned { lent.into_capsule::<dlpack::Versioned>(py) } else { lent.into_capsule::<dlpack::Legacy>(py) }
     }
 }

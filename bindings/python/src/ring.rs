@@ -1,4 +1,4 @@
-//! The ends of a ring of one texture.
+//! The extension's side of the ring classes: one end of a ring whose frames each hold one texture.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,10 +12,11 @@ use crate::errors::{Failure, Result};
 use crate::guarded::{Freed, Guarded, call};
 use crate::transfer::Copy;
 
-/// It is shared so that it can be cloned without the GIL. One that is dropped without it is released by pyo3 later.
+/// The Python object that is sent with a frame. The `Arc` lets it be cloned without the GIL. If it is dropped without
+/// the GIL, pyo3 releases it later.
 type Payload = Arc<Py<PyAny>>;
 
-/// How long a wait goes without looking for Ctrl-C, or for a `close` from another thread.
+/// A wait is cut into slices of this length, so that it notices Ctrl-C, or a `close` from another thread.
 const SLICE: Duration = Duration::from_millis(50);
 
 enum Role {
@@ -75,8 +76,8 @@ impl End {
 
 #[pymethods]
 impl End {
-    /// Begins a draft, or moves on to a new frame. Gives nothing if that takes too long, and otherwise the frame's
-    /// payload, or `None` for a draft, in a tuple.
+    /// Begins a draft on a sender, or moves a receiver on to a new frame. Returns `None` on a timeout. Otherwise it
+    /// returns a tuple of one item: the frame's payload, or `None` for a draft.
     fn take(&self, py: Python<'_>, timeout: Option<Duration>) -> PyResult<Option<(Py<PyAny>,)>> {
         let start = Instant::now();
         loop {
@@ -103,7 +104,7 @@ impl End {
         })
     }
 
-    /// The draft's or the frame's texture, and at GL's end its name.
+    /// The description of the current draft's or frame's texture, and at GL's end its GL name.
     fn texture(&self) -> PyResult<(Desc, Option<u32>)> {
         Ok(self.role.ask(|role| {
             Ok(match role.texture()? {

@@ -1,4 +1,4 @@
-//! A copy between an array and a whole image, as the package describes it.
+//! Turns the package's description of a copy between an array and a whole image into the core's `Transfer`.
 
 use glshare::ffi::{ElementType, Home, Memory, Transfer};
 use glshare::{ImageDesc, Layout};
@@ -7,13 +7,13 @@ use pyo3::prelude::*;
 
 use crate::errors::{Result, named};
 
-/// The address of a buffer's first item. It holds for as long as the caller keeps the memoryview.
+/// The address of a buffer's first item. It stays valid for as long as the caller keeps the memoryview.
 #[pyfunction]
 pub(crate) fn address_of(view: &Bound<'_, PyAny>) -> PyResult<usize> {
     Ok(PyUntypedBuffer::get(view)?.buf_ptr().expose_provenance())
 }
 
-/// See `Copy` in `_arrays.py`, which answers for the memory.
+/// Mirrors `Copy` in `_copies.py`. The Python side guarantees that the memory is valid.
 #[derive(FromPyObject)]
 pub(crate) struct Copy {
     to_image: bool,
