@@ -1,5 +1,5 @@
-//! What a context can do, judged by its version and extensions. A function that resolves proves nothing, since
-//! `eglGetProcAddress` resolves any name.
+//! Loads a context's functions and finds out what it can do. Capabilities are judged by the version and the extensions:
+//! an address proves nothing, because `eglGetProcAddress` gives one for any name.
 
 use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_void};
@@ -12,13 +12,14 @@ use crate::types::error::{Result, ensure, error};
 /// Identifies a GPU, or a driver, across APIs.
 pub(crate) type Uuid = [u8; 16];
 
-/// `GL_NV_timeline_semaphore`, which is newer than the generator's registry.
+/// The functions of `GL_NV_timeline_semaphore`, which is too new for the generated bindings.
 #[derive(Clone, Copy)]
 pub(crate) struct Timelines {
     pub(super) create: unsafe extern "system" fn(i32, *mut u32),
     pub(super) parameter: unsafe extern "system" fn(u32, u32, *const i32),
 }
 
+/// What one context can do. Each flag is set only if the functions that it needs were also loaded.
 pub(crate) struct Caps {
     pub(crate) renderer: String,
     pub(super) version: String,
@@ -26,7 +27,7 @@ pub(crate) struct Caps {
     pub(super) compatibility: bool,
     /// `glGetTexLevelParameteriv`, which GLES 3.0 lacks.
     pub(crate) level_queries: bool,
-    /// A texture can be asked about by its name, its target too.
+    /// A texture can be queried by its name, without binding it. That includes its target.
     pub(super) named_queries: bool,
     pub(super) texture_storage: bool,
     pub(super) buffer_storage: bool,
@@ -64,7 +65,7 @@ fn parse_version(text: &str) -> Option<(bool, (u32, u32))> {
 /// # Safety
 /// `text` must be null or a C string.
 unsafe fn string(text: *const u8) -> String {
-    // SAFETY: the caller's contract.
+    // SAFETY: `text` is not null, so the caller guarantees that it is a C string.
     if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned() }
 }
 
@@ -75,14 +76,14 @@ unsafe fn string(text: *const u8) -> String {
 pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
     let address = |name: &str| CString::new(name).map_or(std::ptr::null(), |name| platform.proc_address(&name));
     let gl = raw::Gl::load_with(address);
-    ensure!(gl.GetString.is_loaded(), Unsupported, "the GL library does not give out glGetString");
+    ensure!(gl.GetString.is_loaded(), Unsupported, "the GL library does not provide glGetString");
     // SAFETY: a context is current, and GL returns C strings.
     let (version, renderer) = unsafe { (string(gl.GetString(raw::VERSION)), string(gl.GetString(raw::RENDERER))) };
     let (es, number) = parse_version(&version)
         .filter(|&(es, number)| number >= if es { (3, 0) } else { (3, 3) })
         .ok_or_else(|| error!(Unsupported, "the context is \"{version}\": ask for GL 3.3 or GLES 3.0, or later"))?;
     for name in env!("GLSHARE_REQUIRED_GL").split(' ') {
-        ensure!(!address(&format!("gl{name}")).is_null(), Unsupported, "\"{version}\" does not give out gl{name}");
+        ensure!(!address(&format!("gl{name}")).is_null(), Unsupported, "\"{version}\" does not provide gl{name}");
     }
 
     let integer = |parameter| {
@@ -108,7 +109,7 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
     ensure!(
         es || all_loaded(&[&gl.GetTexImage, &gl.ClampColor]) && (!compatibility || gl.PixelTransferf.is_loaded()),
         Unsupported,
-        "\"{version}\" does not give out all of its pixel functions"
+        "\"{version}\" does not provide all of its pixel functions"
     );
     let workarounds =
         GlWorkarounds::detect(&GlDriver { version: &version, renderer: &renderer, number, es, compatibility });

@@ -1,4 +1,7 @@
-//! The context guard, and work that waits for its own context.
+//! The context guard, which proves that the right GL context is current before any call that needs it.
+//!
+//! [`Context::check`] is the guard, and the [`Current`] that it returns is the proof. Clean-up for an object that is
+//! dropped while its context is not current is deferred until the guard next finds that context.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_void};
@@ -39,7 +42,7 @@ pub(crate) struct Context(Arc<Inner>);
 
 /// Keeps alive a context that the library made.
 pub(super) trait Owner: Send + Sync {
-    /// Runs `work` with the context current, and then leaves the context for good.
+    /// Runs `work` with the context current, and then releases the context from this thread for the last time.
     fn last_use(&self, work: &dyn Fn());
 }
 
@@ -48,7 +51,7 @@ struct Inner {
     functions: raw::Gl,
     caps: Caps,
     identity: Identity,
-    /// See `Current::spare_byte`. It is made only where a workaround needs it.
+    /// See `Current::spare_byte`. The buffer is made only if a workaround needs it.
     spare_byte: OnceLock<u32>,
     owner: Option<Arc<dyn Owner>>,
 }
@@ -56,11 +59,12 @@ struct Inner {
 // SAFETY: only the function table is not `Send` and `Sync` by itself. It holds the addresses of GL's functions, which
 // never change and are the same on every thread.
 unsafe impl Send for Inner {}
-// SAFETY: as for `Send`.
+// SAFETY: the function table is never written, so sharing it is as sound as sending it.
 unsafe impl Sync for Inner {}
 
-/// Tells a context from a later one at the same address, by a vertex array whose divisors are two random numbers.
-/// Every supported GL has vertex arrays, and never shares them: a shared object would outlive its context.
+/// Tells a context from a later one that reuses its handle. The library creates a vertex array in the context, the
+/// sentinel, and stores two random numbers in its attribute divisors. A vertex array is used because every supported GL
+/// has them and never shares them. A shared object could outlive its context.
 #[derive(Clone, Copy)]
 struct Identity {
     handle: usize,
@@ -75,10 +79,10 @@ impl Identity {
     /// The context `handle` must be current, and `gl` must be its functions.
     unsafe fn mark(handle: usize, gl: &raw::Gl) -> Self {
         let random = RandomState::new().hash_one(handle);
-        // 24 bits each, which come back exactly even if a driver's query goes through a float.
+        // Each number has 24 bits, so that it is read back exactly even if the driver's query goes through a float.
         let secret = [random as u32, (random >> 32) as u32].map(|bits| bits >> 8);
         let mut this = Self { handle, sentinel: 0, secret };
-        // SAFETY: the caller's contract; `GenVertexArrays` writes one name.
+        // SAFETY: the caller guarantees that the context is current, and `GenVertexArrays` writes one name.
         unsafe {
             gl.GenVertexArrays(1, &mut this.sentinel);
             this.bound(gl, || {
@@ -93,7 +97,8 @@ impl Identity {
     /// # Safety
     /// A context must be current, and `gl` must be its platform's functions.
     unsafe fn is_marked(&self, gl: &raw::Gl) -> bool {
-        // SAFETY: the caller's contract; the name is checked first, and each query writes one integer.
+        // SAFETY: the caller guarantees a current context. The sentinel is bound only if it exists, and each query
+        // writes one integer.
         unsafe {
             let divisor = |attribute| {
                 let mut value = 0;
@@ -108,10 +113,10 @@ impl Identity {
     /// Runs `work` with the sentinel bound, and then binds the app's vertex array again.
     ///
     /// # Safety
-    /// As for `is_marked`, and the sentinel must be a vertex array's name.
+    /// A context must be current, `gl` must be its platform's functions, and the sentinel must be a vertex array in it.
     unsafe fn bound<T>(&self, gl: &raw::Gl, work: impl FnOnce() -> T) -> T {
         let mut previous = 0;
-        // SAFETY: the caller's contract; the query writes one integer.
+        // SAFETY: the caller guarantees the context and the sentinel, and the query writes one integer.
         unsafe {
             gl.GetIntegerv(raw::VERTEX_ARRAY_BINDING, &mut previous);
             gl.BindVertexArray(self.sentinel);
@@ -161,7 +166,7 @@ impl Gl {
         let context = Context(Arc::new(inner));
         let current = context.check()?;
         if current.workarounds().uploads_overtake_queued_work || current.workarounds().keeps_stale_host_copies {
-            context.0.spare_byte.get_or_init(|| current.make_byte());
+            context.0.spare_byte.get_or_init(|| current.create_spare_byte());
         }
         _ = OWNED.try_with(|owned| {
             owned.borrow_mut().retain(|known| known.strong_count() > 0);
@@ -195,7 +200,7 @@ impl Gl {
 }
 
 impl Context {
-    /// The same context, as the app knows it.
+    /// The same context as the public type.
     pub(crate) fn as_gl(&self) -> &Gl {
         // SAFETY: a `Gl` is a transparent wrapper around a `Context`.
         unsafe { &*std::ptr::from_ref(self).cast() }
@@ -209,12 +214,13 @@ impl Context {
         &self.0.caps
     }
 
-    /// The guard: proves that this context is current, and does the clean-up that was waiting for it.
+    /// The context guard: proves that this context is current, and runs any clean-up that was deferred for it.
     pub(crate) fn check(&self) -> Result<Current<'_>> {
         self.0.check().map(|()| Current(self, PhantomData))
     }
 
-    /// Runs `work` now if this context is current, else the next time the guard finds it so, and never if it is lost.
+    /// Runs `work` now if this context is current, and otherwise the next time that the guard finds it current. If the
+    /// context has been destroyed, `work` is dropped.
     pub(crate) fn when_current(&self, work: impl FnOnce(&raw::Gl) + Send + 'static) {
         self.0.when_current(work);
     }
@@ -233,11 +239,15 @@ impl Inner {
         ensure!(
             handle == self.identity.handle,
             WrongContext,
-            "another GL context is current: make the one that this was made on current (sharing with it is not enough)"
+            "another GL context is current: make the one that this object was made on current (sharing with it is not enough)"
         );
         // SAFETY: the platform has just reported a current context.
         let same = unsafe { self.identity.is_marked(&self.functions) };
-        ensure!(same, ContextLost, "the GL context that this was made on has been destroyed: make it all again");
+        ensure!(
+            same,
+            ContextLost,
+            "the GL context that this object was made on has been destroyed: create the device and its objects again on a new context"
+        );
         if ANY_DEFERRED.load(Ordering::Relaxed) {
             self.run_deferred();
         }
@@ -252,7 +262,8 @@ impl Inner {
             due
         };
         for (identity, work) in due {
-            // SAFETY: `check` has passed. Work for a destroyed context at this address is dropped unrun.
+            // SAFETY: `check` has just found a context current. Work for an earlier context with the same handle fails
+            // this test, and is dropped without being run.
             if unsafe { identity.is_marked(&self.functions) } {
                 work(&self.functions);
             }
@@ -276,7 +287,7 @@ impl Drop for Inner {
     fn drop(&mut self) {
         let (sentinel, spare_byte) = (self.identity.sentinel, self.spare_byte.get().copied().unwrap_or(0));
         let unmark = || {
-            // SAFETY: each call reads one name, which is ours, or 0, which GL ignores.
+            // SAFETY: each call reads one name, which is either the library's own or 0, which GL ignores.
             self.when_current(move |gl| unsafe {
                 gl.DeleteVertexArrays(1, &sentinel);
                 gl.DeleteBuffers(1, &spare_byte);
@@ -295,7 +306,8 @@ impl fmt::Debug for Gl {
     }
 }
 
-/// Proof that the context is current, and its functions. It is never kept across a return to the app's code.
+/// Proof that the context is current. It dereferences to GL's functions. It must not be kept across a return to the
+/// app's code, which may change the current context.
 #[derive(Clone, Copy)]
 pub(crate) struct Current<'a>(&'a Context, ThreadBound);
 
@@ -317,14 +329,14 @@ impl<'a> Current<'a> {
         &self.caps().workarounds
     }
 
-    /// The context's handle, and OpenCL's key and value for its display.
+    /// The context's handle, the OpenCL context property that takes its display, and that display.
     #[cfg(any(feature = "opencl", import))]
     pub(crate) fn native_handles(self) -> [usize; 3] {
         let [key, display] = self.0.0.platform.current_display();
         [self.0.0.identity.handle, key, display]
     }
 
-    /// A state value that is a single integer.
+    /// Queries a piece of state that is a single integer.
     pub(super) fn integer(self, parameter: u32) -> i32 {
         let mut value = 0;
         // SAFETY: callers name single-valued state only.
@@ -332,13 +344,13 @@ impl<'a> Current<'a> {
         value
     }
 
-    /// A buffer of one byte, for the copies that `GlWorkarounds::uploads_overtake_queued_work` and
-    /// `GlWorkarounds::keeps_stale_host_copies` call for.
+    /// The name of a one-byte scratch buffer. The workarounds `uploads_overtake_queued_work` and
+    /// `keeps_stale_host_copies` copy through it.
     pub(super) fn spare_byte(self) -> u32 {
         self.0.0.spare_byte.get().copied().unwrap_or(0)
     }
 
-    fn make_byte(self) -> u32 {
+    fn create_spare_byte(self) -> u32 {
         let mut name = 0;
         // SAFETY: the first call writes one name, and no other memory is passed.
         unsafe {

@@ -1,4 +1,4 @@
-//! Copies between two GL objects that look the same to a device, and between an object and the host's memory.
+//! Copies between two GL objects with the same shape, and between a GL object and host memory.
 
 use std::ops::Range;
 
@@ -10,12 +10,12 @@ use super::{Current, PixelBuffer, raw};
 use crate::types::error::{Result, ensure, error};
 use crate::types::shape::Shape;
 
-/// What copies between one pair of objects need, in either direction, made once.
+/// The helper objects for copies between one pair of objects, in either direction. They are made once and reused.
 pub(crate) struct Copier {
     framebuffers: [Framebuffer; 2],
-    /// For a multisample image that cannot be resolved straight into the other's format.
+    /// An intermediate image, for a multisample image that cannot be resolved directly into the other's format.
     resolved: Option<(Name, GlObject)>,
-    /// For images that cannot be blitted to a colour texture, such as depth and the legacy formats.
+    /// An intermediate buffer, for images that cannot be blitted to a colour texture, such as depth and legacy formats.
     buffer: Option<PixelBuffer>,
 }
 
@@ -29,12 +29,13 @@ impl Copier {
                 if other.multisample && other.native != plain.native {
                     copier.resolved = Some(gl.create_resolve_target(other));
                 }
-                // A framebuffer need not take three channels, nor a level of a mutable chain that is incomplete. GLES
-                // reads everything through one, so it may as well blit.
-                let doubtful = other.native.padded || (!other.immutable && other.desc.levels > 1);
+                // GL need not accept a three-channel image in a framebuffer, nor a level of an incomplete mutable
+                // texture, so those go through a buffer. GLES reads every image through a framebuffer anyway, so a
+                // buffer would not help there.
+                let may_not_attach = other.native.padded || (!other.immutable && other.desc.levels > 1);
                 if other.native.is_depth()
                     || other.native.legacy
-                    || (doubtful && !gl.caps().es && other.takes_uploads(false))
+                    || (may_not_attach && !gl.caps().es && other.takes_uploads(false))
                 {
                     copier.buffer = Some(PixelBuffer::plain(gl, Shape::Image(other.desc).bytes(), raw::STREAM_COPY));
                 }
@@ -71,7 +72,8 @@ impl Copier {
             && !from.multisample
             && !from.desc.format.component().is_integer()
         {
-            // An integer texture whose filter is not nearest counts as incomplete here, so those are blitted.
+            // Integer textures are excluded: `glCopyImageSubData` refuses one as incomplete unless its filter is
+            // nearest.
             let targets = [from, to].map(|image| image.desc.target.gl_enum());
             for level in 0..from.desc.levels {
                 let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);
@@ -106,8 +108,8 @@ impl Copier {
     }
 }
 
-/// The levels and the number of bytes that a transfer of one level, or of a whole buffer, covers.
-fn part(object: &GlObject, level: u32, given: usize) -> Result<Range<u32>> {
+/// Checks that `given` is the size in bytes of the level, or of the whole buffer, and returns the level as a range.
+fn check_size(object: &GlObject, level: u32, given: usize) -> Result<Range<u32>> {
     let bytes = match object {
         GlObject::Buffer(buffer) => buffer.bytes,
         GlObject::Image(image) => {
@@ -125,12 +127,12 @@ fn part(object: &GlObject, level: u32, given: usize) -> Result<Range<u32>> {
 }
 
 impl Current<'_> {
-    /// Writes a buffer, or one level of an image that takes uploads, from the host.
+    /// Writes a whole buffer, or one level of an image, from host memory. An image must pass `takes_uploads`.
     pub(crate) fn upload(self, object: &GlObject, level: u32, bytes: &[u8]) -> Result<()> {
-        let levels = part(object, level, bytes.len())?;
+        let levels = check_size(object, level, bytes.len())?;
         let buffer = PixelBuffer::plain(self, bytes.len(), raw::STREAM_DRAW);
         let start = buffer.map(self, true)?;
-        // SAFETY: the mapping is as long as `bytes`, and is GL's memory.
+        // SAFETY: the mapping is as long as `bytes`, and cannot overlap it because it is GL's memory.
         unsafe { start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         buffer.unmap(self);
         match object {
@@ -142,14 +144,14 @@ impl Current<'_> {
 
     /// Reads a buffer, or one level of a single-sample image, to the host. It waits for GL.
     pub(crate) fn download(self, object: &GlObject, level: u32, bytes: &mut [u8]) -> Result<()> {
-        let levels = part(object, level, bytes.len())?;
+        let levels = check_size(object, level, bytes.len())?;
         let mut buffer = PixelBuffer::plain(self, bytes.len(), raw::STREAM_READ);
         match object {
             GlObject::Buffer(_) => buffer.fill_from(self, object)?,
             GlObject::Image(image) => buffer.fill_from_levels(self, image, levels)?,
         }
         let start = buffer.map(self, false)?;
-        // SAFETY: the mapping is as long as `bytes`, and is GL's memory.
+        // SAFETY: the mapping is as long as `bytes`, and cannot overlap it because it is GL's memory.
         unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(start.as_ptr(), bytes.len()) };
         buffer.unmap(self);
         Ok(())

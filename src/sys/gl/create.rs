@@ -12,7 +12,7 @@ use crate::types::shape::{ImageDesc, Shape, Target};
 /// Zeros are uploaded in pieces of about this size.
 const ZEROS: usize = 4 << 20;
 
-/// A GL object that is deleted with this value.
+/// A GL object that the library made. Dropping this value deletes it.
 pub(crate) struct Created {
     pub(crate) object: GlObject,
     _name: Name,
@@ -20,7 +20,7 @@ pub(crate) struct Created {
 }
 
 impl Current<'_> {
-    /// Checks that this context can hold such an object.
+    /// Checks that this context supports an object of this shape and size.
     pub(crate) fn check_limits(self, shape: &Shape) -> Result<()> {
         shape.validate()?;
         let Shape::Image(desc) = shape else { return Ok(()) };
@@ -56,6 +56,7 @@ impl Current<'_> {
         self.create_in(shape, None)
     }
 
+    /// Makes a zeroed object, in the imported memory object if one is given.
     pub(super) fn create_in(self, shape: &Shape, memory: Option<Name>) -> Result<Created> {
         self.checked(format_args!("making a {shape}"), || {
             let memory_name = memory.as_ref().map(Name::get);
@@ -63,7 +64,7 @@ impl Current<'_> {
                 Shape::Buffer(bytes) => self.buffer(bytes, memory_name),
                 Shape::Image(desc) => self.image(desc, Native::of(desc.format), memory_name),
             };
-            // Nothing may be written to storage that GL failed to make.
+            // Check for an error now, so that nothing is written to storage that GL failed to allocate.
             if let Some(code) = self.take_error() {
                 return Err(errors::describe(code, format_args!("making a {shape}")));
             }
@@ -118,6 +119,7 @@ impl Current<'_> {
         (name, GlObject::Image(image))
     }
 
+    /// Allocates every level of the bound texture with `glTexImage*`.
     pub(super) fn mutable_storage(self, image: &GlImage) {
         let _no_source = Binding::new(self, raw::PIXEL_UNPACK_BUFFER, 0);
         let ((format, kind), internal) = (image.transfer(), image.native.internal as i32);
@@ -136,7 +138,8 @@ impl Current<'_> {
         }
     }
 
-    /// GL's default filters leave many textures incomplete, and so black.
+    /// Sets the bound texture's filters and wrapping. GL's defaults leave many textures incomplete, and those sample as
+    /// black.
     pub(super) fn make_complete(self, desc: &ImageDesc) {
         let component = desc.format.component();
         let nearest = component.is_integer() || (self.caps().es && component == Component::F32);
@@ -167,7 +170,7 @@ impl Current<'_> {
             GlObject::Image(image) if self.caps().clear_texture => {
                 let (format, kind) = image.transfer();
                 for level in 0..image.desc.levels as i32 {
-                    // SAFETY: null stands for zeros.
+                    // SAFETY: a null pointer tells GL to clear to zero, so no memory is read.
                     unsafe { self.ClearTexImage(image.name, level, format, kind, std::ptr::null()) };
                 }
             }

@@ -1,4 +1,4 @@
-//! EGLImages: made from dma-bufs, hardware buffers and textures, and exported as dma-bufs.
+//! Makes EGLImages from dma-bufs and Android hardware buffers, and exports textures as dma-bufs.
 
 use std::ffi::c_void;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -17,9 +17,9 @@ const IMAGE_PRESERVED: i32 = 0x30D2;
 const NATIVE_BUFFER_ANDROID: u32 = 0x3140;
 const LINUX_DMA_BUF: u32 = 0x3270;
 const LINUX_DRM_FOURCC: i32 = 0x3271;
-/// Each plane's key for its descriptor, which those for its offset and pitch follow.
+/// Each plane's attribute for its descriptor. The attributes for its offset and pitch are the next two values.
 const PLANE_FD: [i32; 4] = [0x3272, 0x3275, 0x3278, 0x3440];
-/// The first plane's key for the low half of the modifier. The high half follows, and then the next plane.
+/// The attribute for the low half of plane 0's modifier. The next value is the high half, and then comes plane 1.
 const PLANE_MODIFIER: i32 = 0x3443;
 const MODIFIERS: &str = "EGL_EXT_image_dma_buf_import_modifiers";
 
@@ -28,11 +28,11 @@ pub(crate) struct DmaBuf<F> {
     pub(crate) fourcc: u32,
     pub(crate) size: [u32; 2],
     pub(crate) modifier: Option<u64>,
-    /// Each with its offset and pitch.
+    /// Each plane's descriptor, offset and pitch.
     pub(crate) planes: Vec<(F, usize, usize)>,
 }
 
-/// The current context's display.
+/// The EGL display of the current context.
 #[derive(Clone, Copy)]
 pub(crate) struct Display<'a> {
     gl: Current<'a>,
@@ -41,11 +41,11 @@ pub(crate) struct Display<'a> {
     context: usize,
 }
 
-/// An image of our own. It belongs to its display, so destroying it needs no context.
+/// An EGLImage that the library made. It belongs to its display, so destroying it needs no current context.
 pub(crate) struct EglImage {
-    /// After its display.
+    /// The EGL display, then the image.
     pub(crate) handles: [usize; 2],
-    /// Only a `GL_TEXTURE_EXTERNAL_OES` can hold it.
+    /// Whether the image can be bound only to a `GL_TEXTURE_EXTERNAL_OES`.
     pub(crate) external_only: bool,
     destroy: unsafe extern "system" fn(usize, usize) -> u32,
     /// Keeps a headless context's display alive.
@@ -54,7 +54,7 @@ pub(crate) struct EglImage {
 
 impl Drop for EglImage {
     fn drop(&mut self) {
-        // SAFETY: the image is ours, and EGL validates its handles.
+        // SAFETY: this value owns the image, and EGL validates its handles.
         unsafe { (self.destroy)(self.handles[0], self.handles[1]) };
     }
 }
@@ -83,12 +83,13 @@ impl Display<'_> {
     unsafe fn function<F>(self, extension: &str, name: &str) -> Result<F> {
         self.require(extension)?;
         let address = self.gl.context().proc_address(name);
-        ensure!(!address.is_null(), Unsupported, "EGL does not give out {name}");
-        // SAFETY: the caller's contract.
+        ensure!(!address.is_null(), Unsupported, "EGL does not provide {name}");
+        // SAFETY: the address is not null, and the caller guarantees that `F` is the function's type.
         Ok(unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// Drivers say `EGL_BAD_ALLOC` of any buffer that they cannot take, so it does not count as out of memory.
+    /// The error for a failed EGL call. It is never `OutOfMemory`, because drivers return `EGL_BAD_ALLOC` for any
+    /// buffer that they cannot import.
     fn failure(self, call: &str) -> crate::Error {
         let code = (self.egl.error)();
         let name = match code {
@@ -106,7 +107,8 @@ impl Display<'_> {
     /// `buffer` must be what `target` takes, and the attributes must end in `NONE`.
     unsafe fn create(self, context: usize, target: u32, buffer: usize, attributes: &[i32]) -> Result<EglImage> {
         type Create = unsafe extern "system" fn(usize, usize, u32, usize, *const i32) -> usize;
-        // SAFETY: these are the extension's signatures, and the rest is the caller's contract.
+        // SAFETY: the signatures are those of `EGL_KHR_image_base`, and the caller guarantees the buffer and the
+        // attributes.
         let (destroy, image) = unsafe {
             let create: Create = self.function("EGL_KHR_image_base", "eglCreateImageKHR")?;
             let destroy = self.function("EGL_KHR_image_base", "eglDestroyImageKHR")?;
@@ -118,15 +120,18 @@ impl Display<'_> {
         Ok(EglImage { handles: [self.raw, image], external_only: false, destroy, _gl: self.gl.context() })
     }
 
-    /// The descriptors stay the caller's. The planes must lie within them.
+    /// Imports a dma-buf. The caller keeps the descriptors, and must have checked that each plane lies within its file.
     pub(crate) fn import_dma_buf(self, buffer: &DmaBuf<BorrowedFd<'_>>) -> Result<EglImage> {
         self.require("EGL_EXT_image_dma_buf_import")?;
-        // A driver that knows no modifiers finds out for itself that a buffer is linear.
+        // The linear modifier is left out for a driver without the modifier extension, which detects a linear buffer
+        // itself.
         let modifier = buffer.modifier.filter(|&modifier| modifier != 0 || self.require(MODIFIERS).is_ok());
         if modifier.is_some() || buffer.planes.len() == PLANE_FD.len() {
             self.require(MODIFIERS)?;
         }
-        let int = |n: usize| i32::try_from(n).map_err(|_| error!(Unsupported, "EGL takes no size or offset of {n}"));
+        let int = |n: usize| {
+            i32::try_from(n).map_err(|_| error!(Unsupported, "a size or offset of {n} is too large for EGL"))
+        };
         let [width, height] = buffer.size.map(|side| int(side as usize));
         let mut list = vec![WIDTH, width?, HEIGHT, height?, LINUX_DRM_FOURCC, buffer.fourcc as i32];
         for ((&(fd, offset, pitch), key), index) in buffer.planes.iter().zip(PLANE_FD).zip(0..) {
@@ -137,7 +142,7 @@ impl Display<'_> {
             }
         }
         list.push(NONE);
-        // SAFETY: that target takes no context and no buffer.
+        // SAFETY: the dma-buf target takes no context and no buffer, and the list ends in `NONE`.
         let mut image = unsafe { self.create(0, LINUX_DMA_BUF, 0, &list) }?;
         image.external_only = modifier.is_some_and(|modifier| self.is_external_only(buffer.fourcc, modifier));
         Ok(image)
@@ -162,7 +167,7 @@ impl Display<'_> {
         type Get = unsafe extern "system" fn(*const c_void) -> usize;
         const GET: &str = "eglGetNativeClientBufferANDROID";
         self.require("EGL_ANDROID_image_native_buffer")?;
-        // SAFETY: that is the extension's signature, and its result is what that target takes.
+        // SAFETY: `Get` is the extension's signature, and it returns the client buffer that the Android target takes.
         unsafe {
             match self.function::<Get>("EGL_ANDROID_get_native_client_buffer", GET)?(buffer.as_ptr()) {
                 0 => Err(self.failure(GET)),
@@ -171,7 +176,7 @@ impl Display<'_> {
         }
     }
 
-    /// Level 0 of a 2D texture of this size, with a descriptor for each plane.
+    /// Exports level 0 of a 2D texture of this size, with a descriptor for each plane.
     pub(crate) fn export(self, texture: u32, size: [u32; 2]) -> Result<DmaBuf<OwnedFd>> {
         type Query = unsafe extern "system" fn(usize, usize, *mut u32, *mut i32, *mut u64) -> u32;
         type Export = unsafe extern "system" fn(usize, usize, *mut i32, *mut i32, *mut i32) -> u32;
@@ -180,8 +185,8 @@ impl Display<'_> {
         self.require("EGL_KHR_gl_texture_2D_image")?;
         let (mut fourcc, mut count, mut modifiers) = (0, 0, [0; 4]);
         let (mut fds, mut pitches, mut offsets) = ([-1; 4], [0; 4], [0; 4]);
-        // SAFETY: these are the extension's signatures. Each list is passed only once it is known to be long enough.
-        // The descriptors are new, and so ours, after a success.
+        // SAFETY: the signatures are the extension's. The arrays are passed only after the first query has shown that
+        // there are at most four planes. A successful export returns new descriptors, which nothing else owns.
         let fds = unsafe {
             let (query, export): (Query, Export) =
                 (self.function(EXTENSION, CALLS[0])?, self.function(EXTENSION, CALLS[1])?);
@@ -197,7 +202,8 @@ impl Display<'_> {
         };
         let mut planes = Vec::new();
         for index in 0..count as usize {
-            // A plane without a descriptor is in the one before. A duplicate is sure to close on exec.
+            // A plane without a descriptor shares the previous plane's. The duplicate is close-on-exec, as EGL's may
+            // not be.
             let fd = fds[..=index].iter().flatten().last();
             let fd = fd.ok_or_else(|| error!(Unsupported, "EGL has no dma-buf behind texture {texture}"))?;
             let fd = rustix::io::fcntl_dupfd_cloexec(fd, 0).map_err(failed("duplicating a dma-buf"))?;

@@ -1,4 +1,5 @@
-//! GL's error flag. It belongs to the app, so it is read during set-up only, and put back afterwards.
+//! Detects GL errors without disturbing the app. GL's error flag belongs to the app, so the library reads it only
+//! during set-up, and afterwards restores an error that the app had pending.
 
 use super::name::{Name, Namespace};
 use super::state::Binding;
@@ -6,7 +7,7 @@ use super::{Current, raw};
 use crate::types::error::{Error, ErrorKind, Result};
 
 impl Current<'_> {
-    /// Runs set-up `work` with the app's pending error set aside, and turns a GL error that it raises into ours.
+    /// Runs set-up `work` with the app's pending error set aside. A GL error that `work` raises becomes an `Error`.
     pub(crate) fn checked<T>(self, doing: impl std::fmt::Display, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let pending = self.take_error();
         let result = work();
@@ -15,13 +16,14 @@ impl Current<'_> {
             self.raise(code);
         }
         match raised {
-            // Running out of memory is the cause of whatever else failed after it.
+            // Running out of memory is reported even if `work` failed too, because it is the cause of that failure.
             Some(code) if result.is_ok() || code == raw::OUT_OF_MEMORY => Err(describe(code, doing)),
             _ => result,
         }
     }
 
-    /// The first pending error. GL may hold several, and a reset context reports one for ever.
+    /// Clears all pending errors, and returns the first. The loop is bounded because a reset context reports one for
+    /// ever.
     pub(super) fn take_error(self) -> Option<u32> {
         // SAFETY: the context is current.
         let mut errors = (0..8).map(|_| unsafe { self.GetError() }).take_while(|&code| code != raw::NO_ERROR);
@@ -30,7 +32,7 @@ impl Current<'_> {
         Some(first)
     }
 
-    /// GL has no call that sets its error flag, so this makes a harmless mistake of the same kind.
+    /// Restores an error. GL has no call that sets its error flag, so this makes a harmless mistake of the same kind.
     fn raise(self, code: u32) {
         // SAFETY: each call is refused and has no other effect. A context that skips validation reports none of
         // these codes, so it never gets here.
@@ -47,7 +49,10 @@ impl Current<'_> {
                     let _bound = Binding::new(self, raw::DRAW_FRAMEBUFFER, empty.get());
                     self.Clear(raw::COLOR_BUFFER_BIT);
                 }
-                _ => log::warn!("{}; it cannot be put back", describe(code, "the app's own GL calls")),
+                _ => log::warn!(
+                    "{}; glshare had to clear that error, and it cannot be put back",
+                    describe(code, "the app's own GL calls")
+                ),
             }
         }
     }

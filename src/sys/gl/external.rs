@@ -1,4 +1,4 @@
-//! GL's side of memory and semaphores that come from Vulkan. Callers have checked `Caps::external`.
+//! Imports Vulkan's memory and semaphores into GL, and signals and waits on them. Callers must check `Caps::external`.
 
 use super::create::Created;
 use super::framebuffer::Framebuffer;
@@ -28,7 +28,7 @@ impl Current<'_> {
         self.create_in(shape, Some(name))
     }
 
-    /// GL owns the descriptor after a successful import, and only then.
+    /// Runs an import call. GL takes ownership of the descriptor only if the call succeeds.
     fn hand_over(self, call: &str, fd: Fd, import: impl FnOnce(i32)) -> Result<()> {
         self.checked(call, || {
             fd.hand_over(|fd| {
@@ -39,7 +39,7 @@ impl Current<'_> {
     }
 }
 
-/// The objects whose contents a semaphore operation covers.
+/// The lists of objects that a semaphore signal or wait hands over, in the form that GL takes them.
 #[derive(Default)]
 pub(crate) struct Handover {
     buffers: Vec<u32>,
@@ -70,8 +70,8 @@ impl Handover {
         [&mut self.buffers, &mut self.textures, &mut self.layouts].into_iter().for_each(Vec::clear);
     }
 
-    /// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, by writing each buffer's first byte with its
-    /// own value.
+    /// Makes the driver drop its host copy of each buffer, by rewriting the buffer's first byte with its own value. See
+    /// `GlWorkarounds::keeps_stale_host_copies`.
     fn forget_readbacks(&self, gl: Current<'_>) {
         for &buffer in self.buffers.iter().filter(|_| gl.workarounds().keeps_stale_host_copies) {
             gl.copy_bytes((buffer, 0), (gl.spare_byte(), 0), 1);
@@ -80,9 +80,9 @@ impl Handover {
     }
 }
 
-/// Drops the host copies of `GlWorkarounds::keeps_stale_host_copies`, with a framebuffer for each level and face of a
-/// texture.
-/// That costs about 5 µs a framebuffer, so it is done only where the app may have uploaded.
+/// Makes the driver drop its host copy of a texture, by binding a framebuffer for each level and face. See
+/// `GlWorkarounds::keeps_stale_host_copies`. Each framebuffer costs about 5 µs, so this is done only when the app may
+/// have uploaded to the texture.
 pub(crate) struct UploadCache(Vec<Framebuffer>);
 
 impl UploadCache {
@@ -100,7 +100,7 @@ impl UploadCache {
         Ok(Self(framebuffers))
     }
 
-    /// `binding` puts the app's framebuffer back, once for a whole batch.
+    /// Drops the host copies. A batch shares one `binding`, so that the app's framebuffer is restored only once.
     pub(crate) fn forget<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
         for name in self.0.iter().map(Framebuffer::name) {
             match binding {
@@ -118,7 +118,7 @@ pub(crate) struct Semaphore {
 }
 
 impl Semaphore {
-    /// `timeline` needs `Caps::timelines`.
+    /// Imports a binary or timeline semaphore. A timeline needs `Caps::timelines`.
     pub(crate) fn import(gl: Current<'_>, fd: Fd, timeline: bool) -> Result<Self> {
         let name = match gl.caps().timelines.filter(|_| timeline) {
             None => Name::generate(gl, Namespace::Semaphore),

@@ -1,4 +1,4 @@
-//! GL fences.
+//! GL fences, with which the host waits for GL's work or asks whether it has finished.
 
 use super::{Context, Current, raw};
 use crate::types::error::{Result, error};
@@ -10,7 +10,7 @@ pub(crate) struct Fence {
 }
 
 impl Fence {
-    /// Marks the work so far, and flushes so that the fence is sure to be reached.
+    /// Puts a fence after the work so far. It also flushes, because an unflushed fence may never be reached.
     pub(crate) fn new(gl: Current<'_>) -> Self {
         // SAFETY: the context is current.
         let sync = unsafe { gl.FenceSync(raw::SYNC_GPU_COMMANDS_COMPLETE, 0) } as usize;
@@ -27,12 +27,12 @@ impl Fence {
 
     fn reached_within(&self, gl: Current<'_>, nanoseconds: u64) -> Result<bool> {
         if self.sync == 0 {
-            // GL could not make the fence, and finishing everything covers it.
+            // GL could not make the fence, so this waits for all of its work instead.
             // SAFETY: the context is current.
             unsafe { gl.Finish() };
             return Ok(true);
         }
-        // SAFETY: the sync object is ours and alive.
+        // SAFETY: this value owns the sync object, which is deleted only on drop.
         match unsafe { gl.ClientWaitSync(self.sync as _, 0, nanoseconds) } {
             raw::TIMEOUT_EXPIRED => Ok(false),
             raw::WAIT_FAILED => Err(error!(Driver, "glClientWaitSync failed: the GPU may have been reset")),
@@ -53,7 +53,7 @@ impl Fence {
 impl Drop for Fence {
     fn drop(&mut self) {
         let sync = self.sync;
-        // SAFETY: the sync object is ours, or null, which GL ignores.
+        // SAFETY: this value owns the sync object. If it is null, GL ignores the call.
         self.gl.when_current(move |gl| unsafe { gl.DeleteSync(sync as _) });
     }
 }

@@ -1,4 +1,4 @@
-//! GL's internal formats, and how each looks to a device.
+//! Maps between GL's internal formats and the `Format` that a device sees.
 
 use super::raw::*;
 use crate::types::format::{Component, Format};
@@ -12,7 +12,7 @@ struct Family {
     transfer: [u32; 2],
     /// The query that gives the bits in a channel.
     bits: u32,
-    /// In the order of `COMPONENTS`.
+    /// The sized internal formats, in the order of `COMPONENTS`.
     sized: [u32; 10],
 }
 
@@ -62,7 +62,7 @@ const FAMILIES: [Family; 8] = [
     },
 ];
 
-/// An image's format as GL has it.
+/// An image's format as GL stores it, which may differ from the `Format` that a device sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Native {
     pub(crate) internal: u32,
@@ -70,7 +70,7 @@ pub(crate) struct Native {
     pub(super) transfer: u32,
     /// GL has three channels where devices see four.
     pub(super) padded: bool,
-    /// Luminance, intensity or alpha, which no framebuffer takes.
+    /// The format is luminance, intensity or alpha, which cannot be attached to a framebuffer.
     pub(super) legacy: bool,
 }
 
@@ -82,7 +82,7 @@ impl Format {
 }
 
 impl Native {
-    /// The format that the library makes images in.
+    /// The GL format in which the library creates images of this `Format`.
     pub(super) fn of(format: Format) -> Self {
         let family = &FAMILIES[format.channels().ilog2() as usize];
         let component = format.component();
@@ -108,7 +108,7 @@ impl Native {
                     Format::R32F,
                 ));
             }
-            // NVIDIA names no format for a texture over an EGLImage of two channels.
+            // NVIDIA reports internal format 0 for a texture over a two-channel EGLImage.
             0 if [TEXTURE_GREEN_SIZE, TEXTURE_BLUE_SIZE].map(&query) == [8, 0] => RG,
             // GL 1.0 gave a count of channels in place of a format.
             1 => LUMINANCE,

@@ -1,4 +1,5 @@
-//! The textures of imported frames: over an EGLImage, or of our own and filled from rows with any pitch.
+//! The GL textures of imported frames. Each is either backed by an EGLImage, or has its own storage and is filled by
+//! uploads.
 
 use std::ffi::c_void;
 use std::ptr::{NonNull, null};
@@ -31,7 +32,7 @@ impl FrameTexture {
     }
 }
 
-/// A texture that is deleted with this value.
+/// The texture for one plane of a frame. Dropping this value deletes it.
 pub(crate) struct PlaneTexture {
     pub(crate) public: FrameTexture,
     image: GlImage,
@@ -39,7 +40,7 @@ pub(crate) struct PlaneTexture {
 }
 
 impl PlaneTexture {
-    /// `storage` runs while the new texture is bound.
+    /// Makes a texture, and calls `storage` while it is bound to give it storage.
     fn new(gl: Current<'_>, target: u32, desc: ImageDesc, storage: impl FnOnce(&mut GlImage)) -> Self {
         let name = Name::generate(gl, Namespace::Texture);
         let native = Native::of(desc.format);
@@ -53,7 +54,7 @@ impl PlaneTexture {
         Self { public: FrameTexture { name: image.name, target }, image, _name: name }
     }
 
-    /// A texture whose storage is the EGLImage, which should be `desc`.
+    /// Makes a texture whose storage is the EGLImage. `desc` says what the image holds, and is not checked here.
     ///
     /// # Safety
     /// `image` must be a live EGLImage of the context's display.
@@ -82,17 +83,18 @@ impl PlaneTexture {
         let attempt = |call, bind: &dyn Fn()| gl.checked(call, || Ok(Self::new(gl, target, desc, |_| bind())));
         let mut made = Err(error!(Unsupported, "GL lacks both GL_EXT_EGL_image_storage and {extension}"));
         if let Some(storage) = storage {
-            // SAFETY: the caller's contract; the list of attributes may be null.
+            // SAFETY: the caller guarantees that the EGLImage is alive, and the attribute list may be null.
             made = attempt(CALLS[0], &|| unsafe { storage(target, image, null()) });
         }
         if let Some(mutable) = mutable.filter(|_| made.as_ref().is_err_and(|error| error.is_about_the_route())) {
-            // SAFETY: the caller's contract.
+            // SAFETY: the caller guarantees that the EGLImage is alive and belongs to this display.
             made = attempt(CALLS[1], &|| unsafe { mutable(target, image) });
         }
         made
     }
 
-    /// A texture for `upload`, from bytes that have `blue_first`, and a fourth channel that is `padding`.
+    /// Makes a texture to fill with `upload`. With `blue_first` the source is in BGRA order, and with `padding` its
+    /// fourth channel is ignored and reads as 1.
     pub(crate) fn empty(gl: Current<'_>, desc: ImageDesc, blue_first: bool, padding: bool) -> Result<Self> {
         gl.check_limits(&Shape::Image(desc))?;
         let target = raw::TEXTURE_2D;
@@ -120,7 +122,7 @@ impl PlaneTexture {
         GlObject::Image(self.image)
     }
 
-    /// Binding a deleted name would make a new texture of it.
+    /// Checks that the app has not deleted the texture. Binding a deleted name would silently create a new one.
     pub(crate) fn check_alive(&self, gl: Current<'_>) -> Result<()> {
         // SAFETY: the context is current.
         let alive = unsafe { gl.IsTexture(self.image.name) } == raw::TRUE;
@@ -128,17 +130,19 @@ impl PlaneTexture {
         Ok(())
     }
 
-    /// Fills the texture from rows that are `pitch` apart, from `first` on. They are read through `pinned` if given.
+    /// Fills the texture from rows that start at `first` and are `pitch` bytes apart. With `pinned`, GL reads them
+    /// through that buffer.
     ///
     /// # Safety
-    /// Every row must be readable, and lie within `pinned`. The last needs no padding.
+    /// Every row must be readable, and lie within `pinned` if that is given. The last row needs no padding.
     pub(crate) unsafe fn upload(&self, gl: Current<'_>, first: *const u8, pitch: usize, pinned: Option<&Pinned>) {
         let (buffer, base) = pinned.map_or((0, 0), |pinned| (pinned.name.get(), pinned.base));
         let _state = (Neutral::unpack(gl), Binding::new(gl, raw::PIXEL_UNPACK_BUFFER, buffer));
         let _binding = Binding::new(gl, raw::TEXTURE_2D, self.image.name);
         let (first, height, texel) =
             (first.wrapping_sub(base), self.image.desc.height, self.image.desc.format.texel_size());
-        // SAFETY: the caller's contract; the texture is bound, and packing is tight but for the row length.
+        // SAFETY: the caller guarantees that the rows are readable. The texture is bound, and only the row length is
+        // changed from tight packing.
         unsafe {
             match i32::try_from(pitch / texel) {
                 Ok(length) if pitch.is_multiple_of(texel) => {
@@ -146,7 +150,7 @@ impl PlaneTexture {
                     gl.upload_rows(&self.image, 0, 0, 0..height, first.cast());
                     gl.PixelStorei(raw::UNPACK_ROW_LENGTH, 0);
                 }
-                // GL counts a row's length in texels.
+                // GL takes a row length in texels, so any other pitch needs one upload for each row.
                 _ => (0..height).for_each(|row| {
                     gl.upload_rows(&self.image, 0, 0, row..row + 1, first.wrapping_add(row as usize * pitch).cast());
                 }),
@@ -155,7 +159,7 @@ impl PlaneTexture {
     }
 }
 
-/// A GL buffer whose storage is the host's own pages.
+/// A GL buffer whose storage is existing host memory, through `GL_AMD_pinned_memory`.
 pub(crate) struct Pinned {
     name: Name,
     /// The address of its first byte.
@@ -164,15 +168,15 @@ pub(crate) struct Pinned {
 
 impl Pinned {
     /// # Safety
-    /// The memory must stay mapped for as long as GL has work that reads the result.
+    /// The memory must stay mapped for as long as GL has work that reads the buffer.
     pub(crate) unsafe fn new(gl: Current<'_>, start: NonNull<u8>, bytes: usize) -> Result<Self> {
         ensure!(gl.caps().has("GL_AMD_pinned_memory"), Unsupported, "GL lacks GL_AMD_pinned_memory");
         let before = start.addr().get() % page_size();
         let (base, size) = (start.as_ptr().wrapping_sub(before), (before + bytes).next_multiple_of(page_size()));
         gl.checked("pinning memory", || {
             let name = Name::generate(gl, Namespace::Buffer);
-            // SAFETY: these are the whole pages that the memory lies in. GL cannot be asked what this target has bound,
-            // and nothing but `glBufferData` uses it.
+            // SAFETY: the range is the whole pages that the caller's memory lies in. The binding is not restored,
+            // because GL cannot be asked for it, and only `glBufferData` uses this target.
             unsafe {
                 gl.BindBuffer(EXTERNAL_VIRTUAL_MEMORY_BUFFER, name.get());
                 gl.BufferData(EXTERNAL_VIRTUAL_MEMORY_BUFFER, size as _, base.cast(), raw::STREAM_DRAW);

@@ -49,7 +49,7 @@ impl Framebuffer {
                 }
                 _ => gl.FramebufferTexture2D(side, point, target.faces().start() + layer, name, level as i32),
             }
-            // Before GL 4.1 a framebuffer is incomplete if either of these names a missing attachment.
+            // Before GL 4.1, a framebuffer is incomplete if its read buffer or draw buffer names a missing attachment.
             let colour = if image.native.is_depth() { raw::NONE } else { point };
             let _both = Binding::new(gl, side ^ raw::READ_FRAMEBUFFER ^ raw::DRAW_FRAMEBUFFER, self.0.get());
             gl.ReadBuffer(colour);
@@ -59,7 +59,7 @@ impl Framebuffer {
         ensure!(
             status == raw::FRAMEBUFFER_COMPLETE,
             Unsupported,
-            "level {level} of {image}, a {}, must be copied through a framebuffer, and this GL takes it in none \
+            "level {level} of {image}, a {}, must be copied through a framebuffer, but this GL cannot attach it to one \
              (status {status:#06x}): use a format that can be rendered to, and a complete mip chain",
             image.desc
         );

@@ -58,7 +58,7 @@ struct EglContext(PossiblyCurrentContext);
 // SAFETY: EGL's calls may be made on any thread. It refuses to make a context current that is current on another
 // thread, and puts off destroying one until it no longer is.
 unsafe impl Send for EglContext {}
-// SAFETY: as for `Send`.
+// SAFETY: EGL's calls are thread-safe, so sharing the context is as sound as sending it.
 unsafe impl Sync for EglContext {}
 
 impl Headless {
@@ -68,7 +68,7 @@ impl Headless {
         Self::with(&HeadlessOptions::default())
     }
 
-    /// Makes a context and makes it current. On failure, what was current stays so.
+    /// Makes a context and makes it current. On failure, the context that was current stays current.
     pub fn with(options: &HeadlessOptions) -> Result<Self> {
         let install = "install a GL driver (on Debian: libegl1, libegl-mesa0 and libgl1-mesa-dri)";
         let devices =
@@ -111,7 +111,8 @@ impl Headless {
             ConfigTemplateBuilder::new().with_api(api).with_surface_type(ConfigSurfaceTypes::empty()).build();
         // SAFETY: the template names no native window.
         let config = unsafe { display.find_configs(template) }.map_err(egl_error)?.next();
-        let config = config.ok_or_else(|| error!(Unsupported, "it has no {:?} configuration", options.profile))?;
+        let config =
+            config.ok_or_else(|| error!(Unsupported, "the device has no {:?} configuration", options.profile))?;
         // SAFETY: the attributes name no native window and no shared context.
         let create = |version| unsafe { display.create_context(&config, &attributes(version).build(None)) };
         let context = versions[1..].iter().fold(create(versions[0]), |made, &older| made.or_else(|_| create(older)));
@@ -134,7 +135,7 @@ impl Headless {
     }
 }
 
-/// Displays are kept for ever: terminating one would end every context on it, the app's own included.
+/// The EGL display for a device. It is never terminated, because that would destroy every context on it, the app's too.
 fn display(device: &Device) -> Result<Display> {
     static DISPLAYS: Mutex<Vec<(Device, Display)>> = Mutex::new(Vec::new());
     let mut displays = lock(&DISPLAYS);

@@ -7,7 +7,7 @@ use std::fmt;
 use super::context::no_context;
 use super::formats::Native;
 use super::platform::{self, Platform};
-use super::query::Subject;
+use super::query::ImageQuery;
 use super::raw;
 use super::state::Binding;
 use crate::types::error::Result;
@@ -95,7 +95,7 @@ impl AnyContext {
 unsafe fn image_storage(gl: &raw::Gl, name: u32, image: Target) -> Option<Storage> {
     // SAFETY: the caller guarantees the context and the name, and `GetString` gives null or a C string.
     let (subject, is_gles_3_0) = unsafe {
-        let Some(subject) = Subject::bind(gl, name, image) else {
+        let Some(subject) = ImageQuery::bind(gl, name, image) else {
             // The failed binding was the library's, so its error must not reach the app.
             gl.GetError();
             return None;

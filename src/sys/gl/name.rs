@@ -1,7 +1,8 @@
-//! GL objects that the library owns.
+//! Ownership of GL objects: a `Name` deletes its object when it is dropped.
 
 use super::{Context, Current, raw};
 
+/// The kind of object, which decides the calls that create and delete it.
 #[derive(Clone, Copy)]
 pub(super) enum Namespace {
     Buffer,
@@ -12,7 +13,7 @@ pub(super) enum Namespace {
     Semaphore,
 }
 
-/// Deletes its object when dropped, on the right context.
+/// The name of a GL object that the library owns. If its context is not current on drop, the deletion is deferred.
 pub(super) struct Name {
     gl: Context,
     namespace: Namespace,
@@ -49,7 +50,7 @@ impl Name {
 impl Drop for Name {
     fn drop(&mut self) {
         let (namespace, name) = (self.namespace, self.name);
-        // SAFETY: each call reads one name, which is ours.
+        // SAFETY: each call reads one name, which this value owns.
         self.gl.when_current(move |gl: &raw::Gl| unsafe {
             match namespace {
                 Namespace::Buffer => gl.DeleteBuffers(1, &name),

@@ -1,4 +1,4 @@
-//! What is known about a GL buffer or image. These values own nothing.
+//! Descriptions of GL buffers and images. These are plain values that own nothing.
 
 use std::fmt;
 
@@ -23,7 +23,7 @@ pub(crate) struct GlImage {
     pub(crate) desc: ImageDesc,
     pub(crate) native: Native,
     pub(super) multisample: bool,
-    /// Its levels are sure to be complete, as `glCopyImageSubData` demands.
+    /// The storage is immutable, so its levels are certain to be complete, as `glCopyImageSubData` requires.
     pub(super) immutable: bool,
 }
 
@@ -55,7 +55,7 @@ impl Target {
         }
     }
 
-    /// Whether a level is given by the calls that end in `3D`.
+    /// Whether its levels are specified with the GL calls that end in `3D`.
     pub(super) fn takes_3d_calls(self) -> bool {
         matches!(self, Self::Texture3D | Self::Texture2DArray)
     }
@@ -75,12 +75,12 @@ impl GlImage {
         self.multisample
     }
 
-    /// Whether pixel transfers can write it. GLES does not drop the fourth channel on upload.
+    /// Whether `glTexSubImage*` can write the image. GLES cannot upload four channels to a three-channel image.
     pub(crate) fn takes_uploads(&self, es: bool) -> bool {
         self.desc.target != Target::Renderbuffer && !self.multisample && !(es && self.native.padded)
     }
 
-    /// A plain colour texture that holds what a device sees of this image.
+    /// The description of a plain colour texture that can hold what a device sees of this image.
     pub(crate) fn stand_in(&self) -> ImageDesc {
         let target = if self.desc.target.is_deep() { self.desc.target } else { Target::Texture2D };
         ImageDesc { target, ..self.desc }
@@ -102,7 +102,8 @@ impl GlObject {
         }
     }
 
-    /// Depth and multisample images reach a device through a GL copy that has no way back.
+    /// Whether devices can only read it. A depth or multisample image reaches them through a copy that cannot be
+    /// reversed.
     pub(crate) fn is_read_only(&self) -> bool {
         matches!(self, Self::Image(image) if image.multisample || image.native.is_depth())
     }

@@ -1,4 +1,5 @@
-//! Asks GL what the app's objects really are, since drivers accept wrong ones in silence.
+//! Asks GL what the app's objects really are. Drivers accept a wrong or changed object in silence, so the library
+//! describes each one when it is registered, and checks it again at every map.
 
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ use crate::types::shape::{ImageDesc, Target};
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
 /// An image that is known to exist with this target, and is ready to be queried.
-pub(super) struct Subject<'a> {
+pub(super) struct ImageQuery<'a> {
     gl: &'a raw::Gl,
     target: Target,
     name: u32,
@@ -21,7 +22,7 @@ pub(super) struct Subject<'a> {
     binding: Option<Binding<'a>>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ImageQuery<'a> {
     fn new(gl: Current<'a>, name: u32, target: Target) -> Result<Self> {
         let noun = target.noun();
         let is_renderbuffer = target == Target::Renderbuffer;
@@ -29,7 +30,8 @@ impl<'a> Subject<'a> {
         // SAFETY: the context is current.
         let exists = unsafe { if is_renderbuffer { gl.IsRenderbuffer(name) } else { gl.IsTexture(name) } };
         ensure!(exists == raw::TRUE, InvalidObject, "{name} is not a {noun}: create one, bind it and give it storage");
-        let wrong_target = || error!(InvalidObject, "texture {name} is not a {target:?}: name the target that it has");
+        let wrong_target =
+            || error!(InvalidObject, "texture {name} is not a {target:?}: register it with the target that it has");
         if !is_renderbuffer && gl.caps().named_queries {
             let mut found = 0;
             // SAFETY: the name is a texture, and the query writes one value.
@@ -38,7 +40,7 @@ impl<'a> Subject<'a> {
                 let error = wrong_target();
                 return Err(error.reworded(format!("{error}, which is {}", target_name(found as u32))));
             }
-            // By its name, a cube map tells of one face only.
+            // A query by name reports only one face of a cube map, so a cube map is bound instead.
             if target != Target::CubeMap {
                 return Ok(Self { gl: gl.functions(), target, name, binding: None });
             }
@@ -82,7 +84,7 @@ impl<'a> Subject<'a> {
         value
     }
 
-    fn can_be_asked(&self, caps: &Caps) -> bool {
+    fn is_supported(&self, caps: &Caps) -> bool {
         self.target == Target::Renderbuffer || caps.level_queries
     }
 
@@ -117,15 +119,16 @@ impl<'a> Subject<'a> {
     fn is_immutable(&self, caps: &Caps) -> bool {
         match self.target {
             Target::Renderbuffer => true,
-            // It has no parameters to ask for before GL 4.3, and is never copied as an immutable image is.
+            // A multisample texture has no parameters to query before GL 4.3, and `glCopyImageSubData` is never used on
+            // it.
             Target::Texture2DMultisample => false,
             _ => caps.texture_storage && self.parameter(raw::TEXTURE_IMMUTABLE_FORMAT) != 0,
         }
     }
 
-    /// Whether it still has just the storage that `image` describes. One level more counts, as after
-    /// `glGenerateMipmap`, since drivers move an image to make room for it.
-    fn still_is(&self, image: &GlImage) -> bool {
+    /// Whether the storage is still exactly what `image` describes. An added level, as after `glGenerateMipmap`, counts
+    /// as a change, because drivers move the image to make room for it.
+    fn matches(&self, image: &GlImage) -> bool {
         let GlImage { desc, native, multisample, immutable, .. } = image;
         let fits = |level| self.level_fits(desc, native.internal, level);
         let has_grown = !immutable && desc.levels < desc.most_levels() && fits(desc.levels);
@@ -177,24 +180,24 @@ impl<'a> Subject<'a> {
         Ok(GlImage { name, desc, native, multisample: self.is_multisample(), immutable: self.is_immutable(caps) })
     }
 
-    /// Why GL would sample this texture as black with its own parameters, and the call that mends it.
+    /// If the texture is incomplete with its own parameters, so that GL samples it as black: the reason and the remedy.
     fn incompleteness(&self, image: &GlImage) -> Option<String> {
         let ImageDesc { target, levels, format, .. } = image.desc;
         if target == Target::Renderbuffer || image.multisample {
             return None;
         }
         let [min, mag] = [raw::TEXTURE_MIN_FILTER, raw::TEXTURE_MAG_FILTER].map(|filter| self.parameter(filter) as u32);
-        let mend = |parameter| format!("call glTexParameteri({}, {parameter})", target_name(target.gl_enum()));
+        let remedy = |parameter| format!("call glTexParameteri({}, {parameter})", target_name(target.gl_enum()));
         let wanted = image.desc.most_levels().min((self.parameter(raw::TEXTURE_MAX_LEVEL) as u32).saturating_add(1));
         if ![raw::NEAREST, raw::LINEAR].contains(&min) && !image.immutable && levels < wanted {
-            let mend = mend("GL_TEXTURE_MIN_FILTER, GL_NEAREST");
+            let remedy = remedy("GL_TEXTURE_MIN_FILTER, GL_NEAREST");
             return Some(format!(
-                "its filter needs {wanted} mip levels and it has {levels}: {mend} or glGenerateMipmap"
+                "its filter needs {wanted} mip levels and it has {levels}: {remedy} or glGenerateMipmap"
             ));
         }
         let filtered = mag != raw::NEAREST || ![raw::NEAREST, raw::NEAREST_MIPMAP_NEAREST].contains(&min);
         (format.component().is_integer() && filtered).then(|| {
-            let (min, mag) = (mend("GL_TEXTURE_MIN_FILTER, GL_NEAREST"), "the same for GL_TEXTURE_MAG_FILTER");
+            let (min, mag) = (remedy("GL_TEXTURE_MIN_FILTER, GL_NEAREST"), "the same for GL_TEXTURE_MAG_FILTER");
             format!("an integer format cannot be filtered: {min}, and {mag}")
         })
     }
@@ -215,8 +218,8 @@ fn target_name(target: u32) -> String {
 }
 
 impl Current<'_> {
-    /// Describes the app's image. With `expected`, it must be that; GLES 3.0 cannot be asked, and takes its word.
-    /// With `complete`, an incomplete texture is an error, and not only a warning.
+    /// Describes the app's image, which must match `expected` if that is given. GLES 3.0 cannot report a texture's
+    /// size, so there `expected` is trusted. If `complete` is set, an incomplete texture is an error and not a warning.
     pub(crate) fn describe_image(
         self,
         name: u32,
@@ -224,12 +227,12 @@ impl Current<'_> {
         expected: Option<&ImageDesc>,
         complete: bool,
     ) -> Result<GlImage> {
-        let subject = Subject::new(self, name, target)?;
+        let query = ImageQuery::new(self, name, target)?;
         let image = match expected {
-            _ if subject.can_be_asked(self.caps()) => subject.describe(self.caps())?,
+            _ if query.is_supported(self.caps()) => query.describe(self.caps())?,
             Some(&desc) => {
                 desc.validate()?;
-                let (native, immutable) = (Native::of(desc.format), subject.is_immutable(self.caps()));
+                let (native, immutable) = (Native::of(desc.format), query.is_immutable(self.caps()));
                 GlImage { name, desc, native, multisample: false, immutable }
             }
             None => {
@@ -242,14 +245,14 @@ impl Current<'_> {
         if let Some(expected) = expected {
             ensure!(*expected == image.desc, InvalidObject, "{image} is a {}, not a {expected}", image.desc);
         }
-        if let Some(reason) = subject.incompleteness(&image) {
+        if let Some(reason) = query.incompleteness(&image) {
             ensure!(!complete, InvalidObject, "{image} is incomplete, and this device takes no such texture: {reason}");
             log::warn!("{image} is incomplete, so GL samples it as black: {reason}");
         }
         Ok(image)
     }
 
-    /// The size of a buffer that GL can copy from and to.
+    /// The size of a buffer. It is an error if the buffer does not exist, or GL has it mapped and so cannot copy it.
     fn buffer_size(self, name: u32) -> Result<usize> {
         // SAFETY: the context is current.
         let exists = unsafe { self.IsBuffer(name) } == raw::TRUE;
@@ -282,7 +285,8 @@ impl Current<'_> {
         Ok(GlBuffer { name, offset: range.start, bytes: range.len(), total })
     }
 
-    /// Checks that an object is still what it was, because drivers go on mapping storage that GL has let go.
+    /// Checks that an object still has the storage that it was registered with. Drivers go on mapping the old storage
+    /// after GL has replaced it.
     pub(crate) fn check_unchanged(self, object: &GlObject) -> Result<()> {
         let deleted = |error: crate::Error| match error.kind() {
             crate::ErrorKind::InvalidObject => error!(ObjectChanged, "{object} was deleted while it was shared"),
@@ -294,9 +298,9 @@ impl Current<'_> {
                 ensure!(now == *total, ObjectChanged, "{object} had {total} bytes and now has {now}: {CHANGED}");
             }
             GlObject::Image(image @ GlImage { name, desc, .. }) => {
-                let subject = Subject::new(self, *name, desc.target).map_err(deleted)?;
+                let query = ImageQuery::new(self, *name, desc.target).map_err(deleted)?;
                 ensure!(
-                    !subject.can_be_asked(self.caps()) || subject.still_is(image),
+                    !query.is_supported(self.caps()) || query.matches(image),
                     ObjectChanged,
                     "{object} was a {desc} and has been given other storage: {CHANGED}"
                 );

@@ -1,5 +1,5 @@
-//! Reads an image's level into the bound pixel-pack buffer. Never into client memory: if the image were larger than
-//! we think, GL would refuse the first and overrun the second.
+//! Reads one level of an image into the bound pixel-pack buffer. It never reads into client memory: if the image were
+//! larger than expected, GL would refuse to overrun a buffer, but would overrun client memory.
 
 use half::f16;
 
@@ -12,7 +12,7 @@ use crate::types::error::{Result, error};
 use crate::types::format::Component;
 use crate::types::shape::Target;
 
-/// What reading needs beside the buffer. Each part is made on first use and kept.
+/// The framebuffer and scratch buffer that some reads need. Each is made on first use and then kept.
 #[derive(Default)]
 pub(super) struct Reader {
     framebuffer: Option<Framebuffer>,
@@ -20,7 +20,8 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// Packing must be neutral. Levels are read largest first.
+    /// Reads a level to `offset` in the pack buffer. The caller must hold `Neutral::pack`, and read the largest level
+    /// first.
     pub(super) fn read_level(&mut self, gl: Current<'_>, image: &GlImage, level: u32, offset: usize) -> Result<()> {
         let (target, (format, kind)) = (image.desc.target, image.transfer());
         let bytes = image.desc.level_bytes(level);
@@ -57,7 +58,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads in the one layout that GLES must offer, and narrows it on the host.
+    /// Reads in the wide four-channel layout that GLES must support, and converts that to the image's format on the
+    /// host.
     fn read_wide(
         &mut self,
         gl: Current<'_>,
@@ -68,7 +70,7 @@ impl Reader {
     ) -> Result<()> {
         let format = image.desc.format;
         let (texels, wide_texel) = (size[0] as usize * size[1] as usize, wide.channels * wide.channel_size);
-        // It holds the result too, which for 16-bit depth is the larger of the two.
+        // The scratch buffer later holds the converted texels too, which for 16-bit depth are the larger.
         let largest = image.desc.width as usize * image.desc.height as usize * wide_texel.max(format.texel_size());
         let scratch = self.wide.get_or_insert_with(|| Box::new(PixelBuffer::plain(gl, largest, raw::STREAM_READ)));
         {

@@ -1,4 +1,4 @@
-//! Guards that change GL state and put it back.
+//! Scope guards that change GL's state and restore the app's when they are dropped.
 
 use super::{Current, raw};
 
@@ -132,7 +132,7 @@ impl Setting {
     }
 }
 
-/// Sets aside the app's state that would alter a transfer, and puts it back when dropped.
+/// Resets the app's state that would alter a pixel transfer or a blit, and restores it when dropped.
 pub(super) struct Neutral<'a> {
     gl: Current<'a>,
     changed: [Option<(Setting, f64)>; 24],
@@ -193,6 +193,7 @@ impl<'a> Neutral<'a> {
         neutral
     }
 
+    /// Sets each setting to `value`, and remembers those that had another.
     fn force(&mut self, settings: &[Setting], value: f64) {
         for &setting in settings {
             let previous = setting.get(self.gl);

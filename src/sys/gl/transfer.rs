@@ -1,4 +1,5 @@
-//! Moves whole objects to and from a private buffer, tightly packed, whatever state the app has set.
+//! Copies whole objects to and from a buffer of the library's own, tightly packed, whatever pixel state the app has
+//! set.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -14,10 +15,10 @@ use crate::types::error::{Result, error};
 /// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
 const PAGE: usize = 64 << 10;
 
-/// A GL buffer that pixels and bytes pass through.
+/// A GL buffer that an object's contents pass through on their way to the host or to another object.
 pub(crate) struct PixelBuffer {
     name: Name,
-    /// Where the payload starts within the buffer.
+    /// The offset of the contents in the buffer, chosen so that they start on a page boundary.
     start: usize,
     bytes: usize,
     persistent: Option<NonNull<u8>>,
@@ -26,7 +27,7 @@ pub(crate) struct PixelBuffer {
 
 // SAFETY: the one pointer is the address of a persistent mapping, which is valid on every thread.
 unsafe impl Send for PixelBuffer {}
-// SAFETY: as for `Send`. A shared reference gives out the address, but never reads or writes through it.
+// SAFETY: a shared reference gives out the mapping's address, but never reads or writes through it.
 unsafe impl Sync for PixelBuffer {}
 
 impl PixelBuffer {
@@ -39,7 +40,7 @@ impl PixelBuffer {
         Self { name, start: 0, bytes, persistent: None, reader: Reader::default() }
     }
 
-    /// A buffer in host memory that stays mapped, where GL allows that.
+    /// A staging buffer in host memory. It is persistently mapped if the context supports that.
     pub(crate) fn staging(gl: Current<'_>, bytes: usize) -> Result<Self> {
         gl.checked(format_args!("making a staging buffer of {bytes} bytes"), || {
             if !gl.caps().buffer_storage {
@@ -61,13 +62,14 @@ impl PixelBuffer {
             };
             let base = NonNull::new(base).ok_or_else(|| cannot_map(bytes))?;
             let start = if bytes < PAGE { 0 } else { base.addr().get().wrapping_neg() % PAGE };
-            // SAFETY: `start` is less than the spare page.
+            // SAFETY: `start` is less than a page, and `total` includes one spare page for it.
             let persistent = Some(unsafe { base.add(start) });
             Ok(Self { name, start, bytes, persistent, reader: Reader::default() })
         })
     }
 
-    /// The whole pages that hold the payload, if it stays mapped and is large enough to be worth page-locking.
+    /// The whole pages that hold the contents, if the buffer is persistently mapped and large enough to be worth
+    /// locking.
     pub(crate) fn pages(&self) -> Option<NonNull<[u8]>> {
         let start = self.persistent.filter(|_| self.bytes >= PAGE)?;
         Some(NonNull::slice_from_raw_parts(start, self.bytes.next_multiple_of(PAGE)))
@@ -77,7 +79,7 @@ impl PixelBuffer {
         self.persistent.is_some()
     }
 
-    /// The payload's address, until `unmap`. A buffer that stays mapped does not wait for GL here.
+    /// The address of the contents, valid until `unmap`. For a persistently mapped buffer this does not wait for GL.
     pub(crate) fn map(&self, gl: Current<'_>, write: bool) -> Result<NonNull<u8>> {
         if let Some(start) = self.persistent {
             return Ok(start);
@@ -124,7 +126,7 @@ impl PixelBuffer {
         Ok(())
     }
 
-    /// Queues a copy of this buffer into the object. An image must take uploads.
+    /// Queues a copy of this buffer into the object. An image must pass `takes_uploads`.
     pub(crate) fn drain_into(&self, gl: Current<'_>, object: &GlObject) {
         match object {
             GlObject::Buffer(buffer) => gl.copy_into((self.name(), self.start), buffer),
@@ -162,13 +164,13 @@ impl Current<'_> {
         };
     }
 
-    /// Fills a buffer that the app may write next.
+    /// Copies into a buffer that the app may upload to next, and keeps that upload from overtaking the copy.
     pub(super) fn copy_into(self, from: (u32, usize), to: &GlBuffer) {
         self.copy_bytes(from, (to.name, to.offset), to.bytes);
         self.hold_back_uploads(to);
     }
 
-    /// Makes the app's next upload to a buffer wait for all that GL waits for so far. See
+    /// Makes the app's next upload to the buffer wait for the work that is queued so far. See
     /// `GlWorkarounds::uploads_overtake_queued_work`.
     pub(crate) fn hold_back_uploads(self, buffer: &GlBuffer) {
         if self.workarounds().uploads_overtake_queued_work {
@@ -189,7 +191,7 @@ impl Current<'_> {
         let (target, (format, kind)) = (image.desc.target, image.transfer());
         let [width, top, height] =
             [image.desc.level_size(level)[0], rows.start, rows.end - rows.start].map(|n| n as i32);
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that the image is bound and that `pixels` covers the rows.
         unsafe {
             if target.takes_3d_calls() {
                 self.TexSubImage3D(

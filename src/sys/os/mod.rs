@@ -1,4 +1,5 @@
-//! File descriptors that pass between drivers. Only Unix has them; elsewhere the type has no values.
+//! What the library needs from the operating system: file descriptors that pass between drivers, and shared memory.
+//! Only Unix has descriptors, so elsewhere an `Fd` cannot exist.
 
 #[cfg(import)]
 mod pages;
@@ -16,7 +17,7 @@ type Descriptor = std::convert::Infallible;
 /// An opaque descriptor from Vulkan.
 pub(crate) struct Fd(Descriptor);
 
-/// A dedicated allocation, ready for one importer.
+/// An exported dedicated allocation. One importer consumes it.
 pub(crate) struct Exported {
     pub(crate) fd: Fd,
     /// The size of the allocation, which may be more than its contents.
@@ -28,11 +29,12 @@ impl Fd {
     /// # Safety
     /// `fd` must be open, and nothing else may own it.
     pub(crate) unsafe fn own(fd: i32) -> Result<Self> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that `fd` is open and has no other owner.
         Ok(Self(unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) }))
     }
 
-    /// The same descriptor, under a number so high that no other is likely ever to get it.
+    /// Moves the descriptor to a number so high that no other is likely ever to get it. See
+    /// `OpenClWorkarounds::leaks_reused_descriptor_numbers`.
     #[cfg(feature = "opencl")]
     pub(crate) fn with_high_number(self) -> Self {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
@@ -47,7 +49,8 @@ impl Fd {
         }
     }
 
-    /// Lends the descriptor to an import call, which owns it if it succeeds. Otherwise it is closed here.
+    /// Passes the descriptor to an import call, which takes ownership if it succeeds. If it fails, the descriptor is
+    /// closed.
     pub(crate) fn hand_over<T>(self, import: impl FnOnce(i32) -> Result<T>) -> Result<T> {
         let imported = import(std::os::fd::AsRawFd::as_raw_fd(&self.0))?;
         std::mem::forget(self);

@@ -1,4 +1,4 @@
-//! Memory that other processes share, mapped so that they cannot make an access fault.
+//! Maps memory that is shared with other processes, in a way that keeps them from causing a fault in this one.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
@@ -28,7 +28,7 @@ pub(crate) struct Pages(NonNull<[u8]>);
 
 // SAFETY: a mapping belongs to the process, and this gives out only its address.
 unsafe impl Send for Pages {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference gives out only the address, and never reads or writes through it.
 unsafe impl Sync for Pages {}
 
 impl Pages {
@@ -41,24 +41,25 @@ impl Pages {
         Self::sealed(fd.as_fd(), bytes, true).map(|pages| (fd, pages))
     }
 
-    /// Maps a memfd that cannot shrink. Any other file gives `Unsupported`, since touching a page that it has lost
-    /// would end the process with SIGBUS. So would huge pages that the system has run out of.
+    /// Maps a memfd that is sealed against shrinking. Any other file gives `Unsupported`, because touching a page that
+    /// has been cut off would end the process with SIGBUS. Huge pages are refused too: they fault in the same way when
+    /// the system runs out of them.
     pub(crate) fn sealed(fd: BorrowedFd<'_>, bytes: usize, writable: bool) -> Result<Self> {
         Self::check_sealed(fd)?;
-        // Only now can the size be relied on.
+        // The size is read after the seal has been checked, because until then it could still change.
         let size = fs::fstat(fd).map_err(failed("fstat"))?.st_size as u64;
         ensure!(size >= bytes as u64, InvalidArgument, "the file has {size} bytes, and {bytes} are needed");
-        // SAFETY: the file has that many bytes for good.
+        // SAFETY: the file has at least `bytes` bytes, and its seal keeps it from shrinking.
         unsafe { Self::map(fd, bytes, writable) }
     }
 
-    /// The test that `sealed` makes, for a file that a driver will map.
+    /// Checks that a file is safe to map, as `sealed` does. Use it for a file that a driver will map.
     pub(crate) fn check_sealed(fd: BorrowedFd<'_>) -> Result<()> {
         const TMPFS_MAGIC: u32 = 0x0102_1994;
         let sealed = fs::fcntl_get_seals(fd).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
         ensure!(sealed, Unsupported, "the file could shrink under a mapping: give it the seal F_SEAL_SHRINK");
         let ordinary = fs::fstatfs(fd).map_err(failed("fstatfs"))?.f_type as u32 == TMPFS_MAGIC;
-        ensure!(ordinary, Unsupported, "the memfd is not of ordinary pages");
+        ensure!(ordinary, Unsupported, "the memfd is not made of ordinary pages: create it without MFD_HUGETLB");
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Exportable memory: one dedicated allocation for each buffer or image.
+//! Allocates Vulkan memory that GL and a device can import: one dedicated allocation for each buffer or image.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::types::shape::{ImageDesc, Shape, Target};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
-/// Each importer holds the allocation by itself, so this can be dropped once all have it.
+/// An exportable allocation. Each importer keeps the memory alive, so this can be dropped once all have imported it.
 pub(crate) struct Memory {
     vulkan: Arc<Vulkan>,
     buffer: vk::Buffer,
@@ -25,7 +25,7 @@ impl Memory {
     pub(crate) fn new(vulkan: &Arc<Vulkan>, shape: &Shape) -> Result<Self> {
         // SAFETY: the device is the instance's.
         let types = unsafe { vulkan.instance.get_physical_device_memory_properties(vulkan.physical) };
-        // Asking for more than a heap has is invalid usage, which a driver need not refuse.
+        // Vulkan forbids asking for more than a heap holds, and a driver need not refuse it, so it is checked here.
         let check_room = |bytes: u64, heap: u64| -> Result<()> {
             ensure!(bytes <= heap, OutOfMemory, "a {shape} is larger than Vulkan's heap of {heap} bytes");
             Ok(())
@@ -152,7 +152,7 @@ impl Memory {
         }
     }
 
-    /// A new descriptor, for one importer.
+    /// Exports the memory as a new descriptor, for one importer.
     pub(crate) fn export(&self) -> Result<Exported> {
         let info = vk::MemoryGetFdInfoKHR::default().memory(self.memory).handle_type(OPAQUE_FD);
         // SAFETY: the memory was allocated for this kind of export, and the descriptor is new.
@@ -163,7 +163,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: Vulkan has no work that uses these, and ignores null handles.
+        // SAFETY: the library never submits Vulkan work, so none can be using these. Vulkan ignores null handles.
         unsafe {
             self.vulkan.device.destroy_buffer(self.buffer, None);
             self.vulkan.device.destroy_image(self.image, None);
@@ -172,7 +172,8 @@ impl Drop for Memory {
     }
 }
 
-/// sRGB is allocated as its linear twin, which has the same layout and, unlike it, allows storage use.
+/// The Vulkan format for an image. sRGB uses the linear format with the same layout, because only that allows storage
+/// use.
 fn format(format: Format) -> vk::Format {
     use vk::Format as F;
     let by_channels = match format.component() {

@@ -26,7 +26,8 @@ pub(crate) struct Vulkan {
 }
 
 impl Vulkan {
-    /// The device with this GPU and driver UUID. Making one takes about 100 ms, so it is kept for the process's life.
+    /// The device with these GPU and driver UUIDs. Opening one takes about 100 ms, so it is kept until the process
+    /// ends.
     pub(crate) fn get(uuids: (Uuid, Uuid)) -> Result<Arc<Self>> {
         type Known = ((Uuid, Uuid), Result<Arc<Vulkan>>);
         static KNOWN: Mutex<Vec<Known>> = Mutex::new(Vec::new());
@@ -71,7 +72,7 @@ impl Vulkan {
     }
 }
 
-/// Finds the device, and says whether it has timeline semaphores.
+/// Finds and opens the device with these UUIDs. The flag says whether it has timeline semaphores.
 fn open_device(instance: &ash::Instance, uuids: (Uuid, Uuid)) -> Result<(vk::PhysicalDevice, ash::Device, bool)> {
     let matches = |&physical: &vk::PhysicalDevice| {
         let mut ids = vk::PhysicalDeviceIDProperties::default();

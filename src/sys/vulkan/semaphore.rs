@@ -1,4 +1,4 @@
-//! Exportable semaphores.
+//! Vulkan semaphores, which GL and a device import to order their work. The host can also read and signal a timeline.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(crate) struct Semaphore {
 }
 
 impl Semaphore {
-    /// Starts unsignalled, or at 0. `timeline` needs `Vulkan::timelines`.
+    /// Makes a binary semaphore that is unsignalled, or a timeline at 0. A timeline needs `Vulkan::timelines`.
     pub(crate) fn new(vulkan: &Arc<Vulkan>, timeline: bool) -> Result<Self> {
         let kind = if timeline { vk::SemaphoreType::TIMELINE } else { vk::SemaphoreType::BINARY };
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(kind);
@@ -28,7 +28,7 @@ impl Semaphore {
         Ok(Self { vulkan: vulkan.clone(), semaphore, timeline })
     }
 
-    /// Another process's timeline. It needs `Vulkan::timelines`.
+    /// Imports another process's timeline semaphore. It needs `Vulkan::timelines`.
     #[cfg(import)]
     pub(crate) fn import_timeline(vulkan: &Arc<Vulkan>, fd: Fd) -> Result<Self> {
         let this = Self::new(vulkan, true)?;
@@ -38,14 +38,14 @@ impl Semaphore {
         fd.hand_over(|fd| import(fd).map_err(failed("vkImportSemaphoreFdKHR"))).map(|()| this)
     }
 
-    /// A new descriptor, for one importer.
+    /// Exports the semaphore as a new descriptor, for one importer.
     pub(crate) fn export(&self) -> Result<Fd> {
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.semaphore).handle_type(OPAQUE_FD);
         // SAFETY: the semaphore was made for this kind of export, and the descriptor is new.
         unsafe { Fd::own(self.vulkan.semaphore_fd.get_semaphore_fd(&info).map_err(failed("vkGetSemaphoreFdKHR"))?) }
     }
 
-    /// How far a timeline has got.
+    /// The current value of a timeline semaphore.
     pub(crate) fn value(&self) -> Result<u64> {
         crate::types::error::ensure!(self.timeline, Unsupported, "a binary semaphore has no value");
         // SAFETY: the semaphore is a timeline.
@@ -53,7 +53,8 @@ impl Semaphore {
             .map_err(failed("vkGetSemaphoreCounterValue"))
     }
 
-    /// Raises a timeline to `value` from the host. A binary semaphore cannot be signalled that way.
+    /// Signals a timeline up to `value` from the host. It does nothing to a binary semaphore, which the host cannot
+    /// signal.
     pub(crate) fn force(&self, value: u64) -> Result<()> {
         if !self.timeline || self.value()? >= value {
             return Ok(());
@@ -66,7 +67,7 @@ impl Semaphore {
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
-        // SAFETY: Vulkan has no work that uses it.
+        // SAFETY: the library never submits Vulkan work, so none can be using the semaphore.
         unsafe { self.vulkan.device.destroy_semaphore(self.semaphore, None) }
     }
 }

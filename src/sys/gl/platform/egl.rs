@@ -1,4 +1,4 @@
-//! EGL.
+//! The EGL functions that the context guard, EGLImages and headless contexts need.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
@@ -39,7 +39,7 @@ pub(in crate::sys::gl) fn loaded() -> Option<&'static Egl> {
 impl Egl {
     pub(in crate::sys::gl) fn has(&self, display: usize, extension: &str) -> bool {
         const EXTENSIONS: i32 = 0x3055;
-        // SAFETY: EGL validates the display, and returns null or a C string that lives as long as that.
+        // SAFETY: EGL validates the display, and returns null or a C string that lives as long as the display.
         let list = unsafe {
             let list = (self.query_string)(display, EXTENSIONS);
             (!list.is_null()).then(|| CStr::from_ptr(list))

@@ -1,4 +1,4 @@
-//! GLX. The guard's calls take no display, so they need no X lock.
+//! The GLX functions that the context guard needs. None of them takes a display, so they need no X lock.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! Asks the window-system APIs which context is current, without ever loading one of them.
+//! Asks EGL, GLX and WGL which context is current. A library that the app has not loaded is never loaded here.
 
 #[cfg(unix)]
 pub(super) mod egl;
@@ -19,7 +19,7 @@ pub(super) trait Platform: Sync {
 
     fn proc_address(&self, name: &CStr) -> *const c_void;
 
-    /// The key that OpenCL's context properties have for this platform's display, and the current one.
+    /// The OpenCL context property that takes this platform's display, and the current display.
     #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
     fn current_display(&self) -> [usize; 2];
 }
@@ -42,7 +42,7 @@ pub(super) fn current() -> Option<&'static dyn Platform> {
     found.chain(searched).find(|platform| platform.current_context() != 0)
 }
 
-/// Binds the first of `names` that the process has already loaded.
+/// Fills `cell` with the functions of the first library in `names` that the process has already loaded.
 ///
 /// A library that was found is held for ever, so that its functions stay valid. An absence is not remembered, since
 /// the app may load GL later.
@@ -71,6 +71,6 @@ fn already_loaded(name: &str) -> Option<Library> {
 /// # Safety
 /// `F` must be the symbol's function type, and the library must stay loaded while the result is used.
 unsafe fn function<F: Copy>(library: &Library, name: &str) -> Option<F> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller guarantees the symbol's type, and keeps the library loaded.
     unsafe { library.get::<F>(name) }.ok().map(|symbol| *symbol)
 }

@@ -1,4 +1,4 @@
-//! WGL.
+//! The WGL functions that the context guard needs.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
@@ -42,11 +42,11 @@ impl Platform for Wgl {
     fn proc_address(&self, name: &CStr) -> *const c_void {
         // SAFETY: `name` is a C string.
         let address = unsafe { (self.proc_address)(name.as_ptr()) };
-        // Drivers say "not found" with several small values. GL 1.1 comes from the library itself.
+        // Drivers return one of several small values for "not found". GL 1.1's functions come from opengl32.dll itself.
         if !(-1..=3).contains(&(address as isize)) {
             return address;
         }
-        // SAFETY: only the address is taken.
+        // SAFETY: the symbol is read as a plain address and is not called, and `self` keeps the library loaded.
         name.to_str().ok().and_then(|name| unsafe { function(&self.library, name) }).unwrap_or(std::ptr::null())
     }
 }
