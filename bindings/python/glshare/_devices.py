@@ -65,7 +65,9 @@ class Device:
         `format` is GL's sized internal format in lower case, such as "r8", "rgba16f" or "rg32ui".
         """
         target = target_of(None, target)
-        return Texture(self._device.create_texture((target, format, sides(size, target))), self._device_id, self._device)
+        return Texture(
+            self._device.create_texture((target, format, sides(size, target))), self._device_id, self._device
+        )
 
     def register_texture(self, texture: Any, target: str | int | None = None) -> Texture:
         """Shares your own texture or renderbuffer: a GL name, or a moderngl or pyglet object, which this then keeps.

@@ -120,7 +120,11 @@ class _Shared:
     @contextlib.contextmanager
     def _map(self, mode: Mode, stream: Any, shape: tuple[int, ...], dtype: tuple[int, int, int]) -> Iterator[View]:
         stream = _streams.current(self._device_id) if stream is None else stream
-        shared, _keep, view = self._live(), self._keep, View(self, shape, dtype, _streams.handle(self._device_id, stream))
+        shared, _keep, view = (
+            self._live(),
+            self._keep,
+            View(self, shape, dtype, _streams.handle(self._device_id, stream)),
+        )
         try:
             shared.map(mode, view._stream)
         except KeyboardInterrupt:

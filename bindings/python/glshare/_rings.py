@@ -1,5 +1,4 @@
-"""The public classes for the ends of a ring: a set of textures that one side fills while the other uses earlier ones.
-"""
+"""The public classes for the ends of a ring: textures that one side fills while the other uses earlier ones."""
 
 import contextlib
 import datetime
