@@ -19,7 +19,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// A failure that has no caller to go to, or a choice that costs speed.
+// A failure that cannot be returned to a caller, or a choice that costs speed.
 #define GLSHARE_LOG_WARNING 2
 
 // Why a route was passed over.
@@ -42,11 +42,11 @@
 // Copies through host memory. It works wherever GL runs.
 #define GLSHARE_ROUTE_STAGED 3
 
-// As GLSHARE_ROUTE_AUTO, but an error where frames would be copied.
+// Like GLSHARE_ROUTE_AUTO, but an error where frames would be copied.
 #define GLSHARE_ROUTE_ZERO_COPY 4
 
-// Targets and formats have GL's own values, so GL_TEXTURE_2D and GL_RGBA8 do as well. This one is GL_ARRAY_BUFFER,
-// and stands for a buffer of any use.
+// A buffer of any use. Targets and formats have GL's own values, so GL_TEXTURE_2D or GL_RGBA8 can be passed in their
+// place. This one is GL_ARRAY_BUFFER.
 #define GLSHARE_TARGET_BUFFER 34962
 #define GLSHARE_TARGET_2D 3553
 #define GLSHARE_TARGET_RECTANGLE 34037
@@ -55,7 +55,7 @@
 #define GLSHARE_TARGET_CUBE_MAP 34067
 #define GLSHARE_TARGET_RENDERBUFFER 36161
 
-// It can be registered and read: a kernel sees the resolved 2D image.
+// A multisample texture can only be registered and read. A kernel sees the resolved 2D image.
 #define GLSHARE_TARGET_2D_MULTISAMPLE 37120
 
 // A format is a texel as a device sees it: a registered RGB texture has four channels, and depth is R32F.
@@ -95,16 +95,16 @@
 #define GLSHARE_ACCESS_READ_WRITE 0
 #define GLSHARE_ACCESS_READ 1
 
-// The device writes all of it, which saves a copy on routes that copy. What it finds there is unspecified.
+// The device writes the whole object, whose old contents are unspecified. This saves a copy on routes that copy.
 #define GLSHARE_ACCESS_OVERWRITE 2
 #define GLSHARE_FILTER_NEAREST 0
 
-// It needs reads that give floats.
+// Linear filtering needs a texture whose reads give floats.
 #define GLSHARE_FILTER_LINEAR 1
 #define GLSHARE_ADDRESS_CLAMP 0
 #define GLSHARE_ADDRESS_BORDER 1
 
-// It needs normalised coordinates, and so does the next.
+// Wrapping and mirroring both need normalised coordinates.
 #define GLSHARE_ADDRESS_WRAP 2
 #define GLSHARE_ADDRESS_MIRROR 3
 
@@ -114,20 +114,20 @@
 // Normalised formats give their stored integers, and not floats from 0 to 1.
 #define GLSHARE_SAMPLE_RAW_VALUES 2
 
-// All levels can be sampled. It needs level 0, and implies normalised coordinates.
+// All mip levels can be sampled. Pass level 0 with this flag. It implies normalised coordinates.
 #define GLSHARE_SAMPLE_MIPMAPS 4
 #define GLSHARE_ELEMENT_U8 0
 #define GLSHARE_ELEMENT_U16 1
 #define GLSHARE_ELEMENT_F16 2
 #define GLSHARE_ELEMENT_F32 3
 
-// HWC: a texel's channels lie together.
+// HWC: the channels of each texel are adjacent.
 #define GLSHARE_ORDER_INTERLEAVED 0
 
 // CHW: each channel is a plane of its own.
 #define GLSHARE_ORDER_PLANAR 1
 
-// As `strides` says.
+// The layout's `strides` field gives the order.
 #define GLSHARE_ORDER_STRIDED 2
 
 // Standard-definition video and JPEG.
@@ -142,13 +142,13 @@
 // GL sends, and the device receives.
 #define GLSHARE_RING_FROM_GL 1
 
-// Every frame, in order. The sender waits while the ring is full. It takes a depth of 2 or more.
+// Delivers every frame, in order. The sender waits while the ring is full. The depth must be 2 or more.
 #define GLSHARE_DELIVERY_FIFO 0
 
-// The newest frame whose work has completed; older ones are skipped. It takes a depth of 3 or more.
+// Delivers the newest frame whose work has completed, and skips older ones. The depth must be 3 or more.
 #define GLSHARE_DELIVERY_LATEST 1
 
-// A timeout that never ends, as is any negative one.
+// A timeout that never expires. Any negative timeout means the same.
 #define GLSHARE_FOREVER (-1)
 
 typedef struct glshare_device_opaque glshare_device_opaque;
@@ -164,7 +164,7 @@ typedef struct glshare_ring_opaque glshare_ring_opaque;
 // GLSHARE_OK, GLSHARE_TIMEOUT or a GLSHARE_ERROR_ code. Later versions may add codes.
 typedef int32_t glshare_status;
 
-// Gets one line, without a newline, on the thread that made the call. It must return, and must not call glshare.
+// Receives one line, without a newline, on the thread that called glshare. It must return, and must not call glshare.
 typedef void (*glshare_log_callback)(void *user, uint32_t level, const char *message);
 
 // A GL context that needs no display.
@@ -173,7 +173,7 @@ typedef struct glshare_headless_opaque *glshare_headless;
 // A compute API paired with a GL context.
 typedef struct glshare_device_opaque *glshare_device;
 
-// What a device is. Its pointers are the device's, and last as long as it does.
+// A description of a device. The device owns everything that the pointers point to, until it is destroyed.
 typedef struct glshare_device_info {
     size_t size;
     // The name of the GPU or processor.
@@ -195,7 +195,8 @@ typedef struct glshare_device_info {
 // A buffer or an image. Row 0 is at GL's texture coordinate t = 0.
 typedef struct glshare_desc {
     size_t size;
-    // The size of a buffer. An image ignores it, and reports that of all its levels, tightly packed.
+    // A buffer's size in bytes. For an image it is ignored on input, and on output is the size of all levels, tightly
+    // packed.
     size_t bytes;
     // A GLSHARE_TARGET_ constant. The default is GLSHARE_TARGET_2D. A buffer ignores the fields after this.
     uint32_t target;
@@ -209,7 +210,7 @@ typedef struct glshare_desc {
     uint32_t levels;
 } glshare_desc;
 
-// A GL buffer, texture or renderbuffer that a device can use. GL has it until it is mapped.
+// A GL buffer, texture or renderbuffer that a device can use. GL may use it except while it is mapped.
 typedef struct glshare_object_opaque *glshare_object;
 
 // How a CUDA texture object samples.
@@ -225,53 +226,54 @@ typedef struct glshare_sampler {
     uint32_t flags;
 } glshare_sampler;
 
-// Linear memory of the device's, and the region of an image that it is copied from or to. Offsets, pitches and strides
-// count elements, not bytes. With only `memory` and `bytes` set, it is all of level 0 as interleaved bytes.
+// A block of the device's linear memory, and the region of an image that it is copied from or to. Offsets, pitches and
+// strides count elements, not bytes. If only `memory` and `bytes` are set, the copy covers all of level 0, as
+// interleaved bytes.
 typedef struct glshare_layout {
     size_t size;
-    // A CUDA device pointer, a cl_mem buffer, or for the host an address. It must stay valid until the stream has
-    // passed the copy.
+    // A CUDA device pointer, a cl_mem buffer, or a host address for the host device. It must stay valid until the copy
+    // has run on the stream.
     void *memory;
-    // How much of the memory may be touched. The layout is checked against it.
+    // The size of the memory in bytes. A layout that reaches beyond it is an error.
     size_t bytes;
-    // Where the first value is.
+    // The index of the first element.
     size_t offset;
-    // From one row to the next. The default is tightly packed.
+    // The distance from one row to the next. By default, rows are tightly packed.
     size_t row_pitch;
-    // With GLSHARE_ORDER_STRIDED: to the next texel, row, layer and channel. They may be negative.
+    // For GLSHARE_ORDER_STRIDED: the distances to the next texel, row, layer and channel. They may be negative.
     ptrdiff_t strides[4];
     // A GLSHARE_ELEMENT_ constant.
     uint32_t element;
     // A GLSHARE_ORDER_ constant.
     uint32_t order;
-    // Channels in memory, 1 to 4. The default is the image's. Those that a source lacks become 0, and alpha opaque;
-    // but one channel into four becomes grey.
+    // The number of channels in memory, 1 to 4. The default is the image's. Colour channels that the source lacks
+    // become 0, and a missing alpha becomes opaque. One channel copied into four becomes grey.
     uint32_t channels;
     // The mip level.
     uint32_t level;
     // The region's first texel and layer.
     uint32_t origin[3];
-    // Its width, height and layers. Each defaults to the rest of the level.
+    // The region's width, height and number of layers. Each defaults to the rest of the level.
     uint32_t extent[3];
-    // The values in memory that stand for the image's 0 and 1. With both 0 they are 0 and 255 for bytes, 0 and 65535
-    // for 16-bit integers, and 0 and 1 for floats. Integer formats take none.
+    // The values in memory that stand for the image's 0 and 1. If both are 0, the range is 0 to 255 for bytes, 0 to
+    // 65535 for 16-bit integers, and 0 to 1 for floats. Leave it unset for integer formats.
     float range[2];
-    // Not 0: the first row in memory is the last row of the region.
+    // If not 0, the first row in memory is the last row of the region.
     uint32_t flip;
     // Must be 0.
     uint32_t reserved;
 } glshare_layout;
 
-// What an NV12 frame has besides its luma.
+// The chroma plane and colour space of an NV12 frame. A glshare_layout describes its luma plane.
 typedef struct glshare_nv12 {
     size_t size;
-    // Bytes from the start of the memory to the chroma plane. With this and `chroma_pitch` 0, chroma follows the last
-    // row of luma, with the same pitch.
+    // The offset in bytes from the start of the memory to the chroma plane. If this and `chroma_pitch` are both 0, the
+    // chroma plane follows the last row of luma, with the same pitch.
     size_t chroma_offset;
     size_t chroma_pitch;
     // A GLSHARE_YUV_ constant.
     uint32_t matrix;
-    // Not 0: values use all of 0 to 255, as in JPEG.
+    // If not 0, values use the full range of 0 to 255, as in JPEG.
     uint32_t full_range;
 } glshare_nv12;
 
@@ -283,7 +285,7 @@ typedef struct glshare_ring_desc {
     size_t size;
     // The textures and buffers of one frame. Each kind is numbered from 0, in this order.
     const struct glshare_desc *contents;
-    // How many those are.
+    // The number of elements in `contents`.
     uint32_t count;
     // A GLSHARE_RING_ constant.
     uint32_t direction;
@@ -303,7 +305,7 @@ typedef struct glshare_ring_opaque *glshare_ring;
 // No GL context is current on this thread.
 #define GLSHARE_ERROR_NO_CONTEXT 2
 
-// Another GL context is current than the one that the handle was made on.
+// The current GL context is not the one that the handle was made on.
 #define GLSHARE_ERROR_WRONG_CONTEXT 3
 
 // The GL context that the handle was made on has been destroyed.
@@ -355,18 +357,18 @@ typedef struct glshare_ring_opaque *glshare_ring;
 extern "C" {
 #endif // __cplusplus
 
-// What went wrong in this thread's last call that did not return GLSHARE_OK, in UTF-8; before that, "". The next such
-// call overwrites it.
+// The message, in UTF-8, of this thread's last call that did not return GLSHARE_OK, or "" if there was none. The next
+// such call overwrites it.
 const char *glshare_error_message(void);
 
-// The driver's own code for that failure, in the numbering of the API that the message names, or 0.
+// The driver's own code for this thread's last failure, in the numbering of the API that the message names, or 0.
 int32_t glshare_error_driver_code(void);
 
 // The library's version, such as "0.1.0".
 const char *glshare_version(void);
 
-// Sends the whole process's messages, up to a GLSHARE_LOG_ level, to `callback`, or with null to nowhere, as at the
-// start. Once this returns, the last callback is no longer called.
+// Sends the whole process's messages, up to a GLSHARE_LOG_ level, to `callback`. A null callback turns logging off,
+// which is the initial state. Once this returns, the previous callback is no longer called.
 glshare_status glshare_set_log(glshare_log_callback callback, void *user, uint32_t level);
 
 // Makes a core-profile EGL context and makes it current: on an NVIDIA GPU, else another GPU, else in software.
@@ -375,35 +377,36 @@ glshare_status glshare_headless_create(glshare_headless *headless);
 // Makes the context current again, after another one was.
 glshare_status glshare_headless_make_current(glshare_headless headless);
 
-// The address of a GL function, for a loader. EGL may give one for a name that it does not know.
+// Gives the address of a GL function, for a loader. EGL may give an address even for a name that it does not know.
 glshare_status glshare_headless_proc_address(glshare_headless headless, const char *name, void **address);
 
-// The context itself ends with the last handle that was made on it.
+// Destroys the handle. The context itself lives until the last handle that was made on it is destroyed too.
 glshare_status glshare_headless_destroy(glshare_headless headless);
 
-// Pairs a GLSHARE_API_ with the GL context that is current. `native` may be null.
+// Makes a device for a GLSHARE_API_ constant and the GL context that is current. `native` may be null.
 //
-// CUDA: `native` is the CUcontext to work in. With null it is the one that is current, as after cudaSetDevice; and if
-// none is, the primary context of the GPU that GL runs on. A context of the app's must outlive all that is made from
-// the device, so destroy that before cudaDeviceReset. No call changes which context is current.
+// CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
+// if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
+// is made from the device, so destroy those handles before cudaDeviceReset. No glshare call changes which context is
+// current.
 //
-// OpenCL: `native` is a cl_command_queue whose context and device are used. With null, both are made, on the device
-// that GL runs on if there is one.
+// OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
+// queue, on the device that GL runs on if there is one.
 glshare_status glshare_device_create(uint32_t api, void *native, glshare_device *device);
 
 // Fills in `info`, whose `size` must be set.
 glshare_status glshare_device_describe(glshare_device device, struct glshare_device_info *info);
 
-// Chooses, by a GLSHARE_ROUTE_ constant, the routes that what is made from now on may take.
+// Restricts the routes of everything that is made from the device from now on, with a GLSHARE_ROUTE_ constant.
 glshare_status glshare_device_set_route(glshare_device device, uint32_t route);
 
-// What was made from the device goes on working.
+// Destroys the device's handle. Objects, ping-pongs and rings that were made from it keep working.
 glshare_status glshare_device_destroy(glshare_device device);
 
 // Makes a zeroed GL buffer, texture or renderbuffer.
 glshare_status glshare_object_create(glshare_device device, const struct glshare_desc *desc, glshare_object *object);
 
-// Shares `bytes` bytes from `offset` of the app's own buffer, or with 0 and 0 all of it.
+// Shares a range of the app's own buffer: `bytes` bytes from `offset`. If both are 0, it shares the whole buffer.
 //
 // Until the handle is destroyed, the app must not delete a registered object, or give it new storage except after
 // glshare_object_detach. Two registrations of the same memory must not be mapped at once.
@@ -413,10 +416,10 @@ glshare_status glshare_register_buffer(glshare_device device,
                                        size_t bytes,
                                        glshare_object *object);
 
-// Shares the app's own texture or renderbuffer, with all its mip levels, as glshare_register_buffer does a buffer.
+// Shares the app's own texture or renderbuffer, with all its mip levels. The rules of glshare_register_buffer apply.
 //
-// `expected` may be null. Otherwise it is an error if the image is not exactly that; GLES 3.0, which cannot be asked
-// about a texture, needs it and trusts it.
+// `expected` may be null. Otherwise it is an error if the image does not match it exactly. GLES 3.0 cannot report a
+// texture's size, so there `expected` is required, and is trusted.
 glshare_status glshare_register_texture(glshare_device device,
                                         uint32_t gl_name,
                                         uint32_t target,
@@ -426,52 +429,56 @@ glshare_status glshare_register_texture(glshare_device device,
 // Fills in `desc`, whose `size` must be set.
 glshare_status glshare_object_describe(glshare_object object, struct glshare_desc *desc);
 
-// The name that GL knows it by. That of a ping-pong's front, or of a ring's object, changes with every frame.
+// Gives the object's GL name. For a ping-pong's front or a ring's object, the name changes with every frame.
 glshare_status glshare_object_gl_name(glshare_object object, uint32_t *gl_name);
 
-// How it reaches the device, as a GLSHARE_ROUTE_ constant; and 1 if frames are not copied, else 0. Either may be null.
+// Gives the object's route as a GLSHARE_ROUTE_ constant, and sets `zero_copy` to 1 if frames are not copied, else to
+// 0. Either pointer may be null.
 glshare_status glshare_object_route(glshare_object object, uint32_t *route, int32_t *zero_copy);
 
 // Writes all of a buffer, or of one mip level with rows and layers tightly packed, from the host through GL.
 glshare_status glshare_upload(glshare_object object, uint32_t level, const void *data, size_t bytes);
 
-// Reads it back in the same way. This waits for GL.
+// Reads a whole buffer or one mip level to the host, packed as for glshare_upload. This waits for GL.
 glshare_status glshare_download(glshare_object object, uint32_t level, void *data, size_t bytes);
 
 // Replaces an object that the library made with a zeroed one, which has a new GL name. A failure keeps the old one.
 glshare_status glshare_object_resize(glshare_object object, const struct glshare_desc *desc);
 
-// Lets go of a registered object, so that the app can give it new storage. Maps fail until it is attached again.
+// Stops sharing a registered object, so that the app can give it new storage. Maps fail until it is attached again.
 glshare_status glshare_object_detach(glshare_object object);
 
 // Shares a registered object again, with the storage that it has now.
 glshare_status glshare_object_attach(glshare_object object);
 
-// Waits for the device's last use, unmapping if need be. It deletes the GL object only if the library made it. The
-// objects of a ping-pong or a ring are not destroyed by themselves.
+// Destroys an object, after unmapping it if necessary and waiting for the device's last use. The GL object is deleted
+// only if the library made it. An object of a ping-pong or a ring cannot be destroyed by itself.
 glshare_status glshare_object_destroy(glshare_object object);
 
-// Hands objects of one device from GL to it, in one driver call, for work on `stream`. That work sees all that GL has
-// been told to do so far, and GL must not use the objects until they are unmapped. A failure maps none.
+// Hands objects of one device from GL to that device, in one driver call, for work on `stream`. That work sees the
+// results of all GL commands so far. GL must not use the objects until they are unmapped. If the call fails, no object
+// is mapped.
 //
 // `accesses` has a GLSHARE_ACCESS_ constant for each object, or is null for GLSHARE_ACCESS_READ_WRITE. Use the stream
 // that runs the kernels: work on any other is not ordered.
 glshare_status glshare_map(const glshare_object *objects, const uint32_t *accesses, size_t count, void *stream);
 
-// Hands mapped objects back. GL's later work sees all that has been queued on the stream that they were mapped on.
+// Hands mapped objects back to GL. GL's later work sees everything that was queued on the stream they were mapped on.
 glshare_status glshare_unmap(const glshare_object *objects, size_t count);
 
-// A buffer (level 0) or one level of an image, while the device has it. It may be another one the next time.
+// Gives the memory of a buffer (level 0) or of one level of an image, while the device has the object. Ask again after
+// each map, because the answer may change.
 //
-// CUDA gives a device pointer, or a cudaArray_t or CUarray. OpenCL gives a cl_mem, which is not the caller's to
-// release; a cube map is an array of six images. The host gives an address, with rows and layers tightly packed.
+// CUDA gives a device pointer, or a cudaArray_t or CUarray. OpenCL gives a cl_mem, which the caller must not release;
+// a cube map is an array of six images. The host gives an address, with rows and layers tightly packed.
 glshare_status glshare_object_memory(glshare_object object, uint32_t level, void **result);
 
 // CUDA: a cudaSurfaceObject_t over one level, for work that is queued while the device has the image. The library
 // destroys it.
 glshare_status glshare_object_surface(glshare_object object, uint32_t level, unsigned long long *result);
 
-// CUDA: a cudaTextureObject_t, on the same terms. A null `sampler` takes the defaults.
+// CUDA: a cudaTextureObject_t, for work that is queued while the device has the image. The library destroys it. A null
+// `sampler` selects the defaults.
 glshare_status glshare_object_texture_object(glshare_object object,
                                              uint32_t level,
                                              const struct glshare_sampler *sampler,
@@ -479,38 +486,42 @@ glshare_status glshare_object_texture_object(glshare_object object,
 
 // Converts linear memory into a region of an image, with one kernel on `stream`.
 //
-// If GL has the image, this maps it first and unmaps it afterwards. If the device has it, by a map, in a step or at
-// its end of a ring, `stream` must be the one that it has it on. The same goes for the next three.
+// If GL has the image, this call maps it first and unmaps it afterwards. If the device already has it, because of a
+// map, a step or a ring, `stream` must be the stream of that map, step or ring. The same holds for glshare_copy_to,
+// glshare_copy_from_nv12 and glshare_clear.
 glshare_status glshare_copy_from(glshare_object image, const struct glshare_layout *source, void *stream);
 
-// Converts a region of an image into linear memory. With fewer channels than the image has, it takes the first ones.
+// Converts a region of an image into linear memory. A layout with fewer channels than the image gets the first ones.
 glshare_status glshare_copy_to(glshare_object image, const struct glshare_layout *destination, void *stream);
 
-// Converts an NV12 frame into a region of a four-channel image. `luma` has one channel of bytes, and also gives the
-// memory, the region and the flip.
+// Converts an NV12 frame into a region of a four-channel image. `luma` describes the luma plane as one channel of
+// bytes. It also gives the memory, the region and the flip for the whole frame.
 glshare_status glshare_copy_from_nv12(glshare_object image,
                                       const struct glshare_layout *luma,
                                       const struct glshare_nv12 *nv12,
                                       void *stream);
 
-// Sets every texel of a level to the four values at `rgba`. Normalised channels take 0 to 1, and others their own.
+// Sets every texel of a level to the four values at `rgba`. Give 0 to 1 for a normalised format, and the values to
+// store for any other.
 glshare_status glshare_clear(glshare_object image, uint32_t level, const double *rgba, void *stream);
 
-// Makes `depth` zeroed objects: 2 or more. On the external route each side then runs `depth` frames for every switch
-// of the GPU between them; other routes gain nothing by that, and keep 2.
+// Makes a ping-pong of `depth` zeroed objects, where `depth` is 2 or more. On the external route, GL and the device
+// then each run `depth` frames before the GPU switches between them. Other routes gain nothing from more objects, and
+// use 2.
 glshare_status glshare_ping_pong_create(glshare_device device,
                                         const struct glshare_desc *desc,
                                         uint32_t depth,
                                         glshare_ping_pong *ping_pong);
 
-// Two handles that always stand for the front and the next object, whichever those are. Either may be null. They end
-// with the ping-pong.
+// Gives two handles that always refer to the current front and next objects. Either pointer may be null. The handles
+// are valid until the ping-pong is destroyed.
 //
-// During a step the device has both. Between steps the front is an object like any other; but after an upload, a
-// copy or a map of it the next step waits for GL, so doing that every frame undoes the pipelining.
+// During a step the device has both objects. Between steps the front can be used like any other object. But after an
+// upload, a copy or a map of the front, the next step waits for GL, so doing that every frame undoes the pipelining.
 glshare_status glshare_ping_pong_objects(glshare_ping_pong ping_pong, glshare_object *front, glshare_object *next);
 
-// Says that GL writes the front before the next step, which then waits for that. Otherwise GL may only read it.
+// Declares that GL writes the front before the next step, so that the step waits for that write. Without this call, GL
+// may only read the front.
 glshare_status glshare_ping_pong_touch(glshare_ping_pong ping_pong);
 
 // Begins a step: work on `stream` may read the front, and must write all of the next object.
@@ -535,38 +546,41 @@ glshare_status glshare_ring_create(glshare_device device,
                                    glshare_ring *sender,
                                    glshare_ring *receiver);
 
-// A handle that always stands for this texture of the sender's draft, or of the receiver's frame. At GL's end it has a
-// GL name. At the device's end the device has it: to write all of if that sends, and to read if it receives. The
-// handle ends with this end of the ring, and the index is checked where the handle is used.
+// Gives a handle that always refers to texture `index` of the sender's draft, or of the receiver's current frame.
+//
+// At GL's end the object has a GL name. At the device's end the device has the object: a sender must write all of it,
+// and a receiver may read it. The handle is valid until this end of the ring is destroyed. The index is checked when
+// the handle is used.
 glshare_status glshare_ring_texture(glshare_ring ring, uint32_t index, glshare_object *object);
 
-// The same for a buffer.
+// Like glshare_ring_texture, for buffer `index`.
 glshare_status glshare_ring_buffer(glshare_ring ring, uint32_t index, glshare_object *object);
 
-// Sender: waits for a free slot, and begins a draft in it. It gives GLSHARE_TIMEOUT if there is none in time, and
-// GLSHARE_ERROR_DISCONNECTED once the receiver is destroyed.
+// Sender: waits for a free slot, and begins a draft in it, which is the frame to be filled. Returns GLSHARE_TIMEOUT if
+// no slot is free in time, and GLSHARE_ERROR_DISCONNECTED once the receiver is destroyed.
 glshare_status glshare_ring_acquire(glshare_ring sender, int64_t timeout_ns);
 
-// Sender: publishes the draft, as it will be once the work queued so far has run, with a value such as a timestamp.
+// Sender: publishes the draft, including the results of all work queued so far. `payload` is a value of the app's,
+// such as a timestamp, that the receiver gets with the frame.
 glshare_status glshare_ring_finish(glshare_ring sender, uint64_t payload);
 
-// Sender: gives the draft up. It is never seen.
+// Sender: discards the draft. The receiver never sees it.
 glshare_status glshare_ring_cancel(glshare_ring sender);
 
-// Receiver: waits for a new frame, lets go of the last one, and gives the new one's payload, unless that is null.
+// Receiver: waits for a new frame, and releases the previous one. Writes the frame's payload unless `payload` is null.
 //
-// It gives GLSHARE_TIMEOUT if there is none in time, and GLSHARE_ERROR_DISCONNECTED once the sender is destroyed and
-// no frame is left. In both cases the last frame stays. With a timeout, GL gets only frames whose work has completed;
-// a FIFO is fastest with GLSHARE_FOREVER, which leaves that wait to the GPU.
+// Returns GLSHARE_TIMEOUT if no frame arrives in time, and GLSHARE_ERROR_DISCONNECTED once the sender is destroyed and
+// no frame is left. In both cases the receiver keeps the previous frame. With a timeout, GL gets only frames whose
+// work has completed. A FIFO is fastest with GLSHARE_FOREVER, which leaves that wait to the GPU.
 glshare_status glshare_ring_advance(glshare_ring receiver, int64_t timeout_ns, uint64_t *payload);
 
 // GL's receiver: has GL copy one of the frame's textures into the app's own, for toolkits that want one fixed name.
 glshare_status glshare_ring_copy_texture_to(glshare_ring receiver, uint32_t index, uint32_t gl_name);
 
-// GL's end: gives later drafts other contents. Frames in flight keep theirs, and a failure changes nothing.
+// GL's end: changes the contents of later drafts. Frames in flight keep their old contents. A failure changes nothing.
 glshare_status glshare_ring_resize(glshare_ring ring, const struct glshare_desc *contents, uint32_t count);
 
-// Destroys one end, which tells the other.
+// Destroys one end of a ring. The other end then gets GLSHARE_ERROR_DISCONNECTED.
 glshare_status glshare_ring_destroy(glshare_ring ring);
 
 #ifdef __cplusplus

@@ -34,10 +34,8 @@ pub fn map(handles: &[Handle], stream: Handle) -> Result {
         };
         let registry = &mut *registry::lock()?;
         let (mut batch, driver_handles) = Batch::split(registry, handles, false)?;
-        driver_handles.as_deref().map_or(Ok(()), |driver_handles| map_in_driver(driver_handles, stream))?;
-        batch
-            .map(gl, stream)
-            .inspect_err(|_| _ = driver_handles.map(|driver_handles| unmap_in_driver(&driver_handles, stream)))
+        driver_handles.as_deref().map_or(Ok(()), |rest| map_in_driver(rest, stream))?;
+        batch.map(gl, stream).inspect_err(|_| _ = driver_handles.map(|rest| unmap_in_driver(&rest, stream)))
     })
 }
 
@@ -49,7 +47,7 @@ pub fn unmap(handles: &[Handle], stream: Handle) -> Result {
         }
         let registry = &mut *registry::lock()?;
         let (mut batch, driver_handles) = Batch::split(registry, handles, true)?;
-        driver_handles.map_or(Ok(()), |driver_handles| unmap_in_driver(&driver_handles, stream))?;
+        driver_handles.map_or(Ok(()), |rest| unmap_in_driver(&rest, stream))?;
         batch.unmap(stream)
     })
 }

@@ -35,7 +35,7 @@ impl PixelBuffer {
     pub(super) fn plain(gl: Current<'_>, bytes: usize, usage: u32) -> Self {
         let name = Name::generate(gl, Namespace::Buffer);
         let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, name.get());
-        // SAFETY: no memory is passed.
+        // SAFETY: the context is current, and the call is given no pointer to read or write.
         unsafe { gl.BufferData(raw::COPY_WRITE_BUFFER, bytes as _, std::ptr::null(), usage) };
         Self { name, start: 0, bytes, persistent: None, reader: Reader::default() }
     }
@@ -158,7 +158,7 @@ impl Current<'_> {
     pub(super) fn copy_bytes(self, from: (u32, usize), to: (u32, usize), bytes: usize) {
         let _from = Binding::new(self, raw::COPY_READ_BUFFER, from.0);
         let _to = Binding::new(self, raw::COPY_WRITE_BUFFER, to.0);
-        // SAFETY: no memory is passed.
+        // SAFETY: the context is current, and the call is given no pointer to read or write.
         unsafe {
             self.CopyBufferSubData(raw::COPY_READ_BUFFER, raw::COPY_WRITE_BUFFER, from.1 as _, to.1 as _, bytes as _)
         };
