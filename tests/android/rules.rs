@@ -16,6 +16,7 @@ use crate::stand_ins::*;
 pub fn add(suite: &mut Suite) {
     cases!(
         suite,
+        unknown_names_are_noticed on "",
         cpu_writes_arrive_at_the_unlock on "",
         misused_locks_and_references_are_noticed on "",
         what_is_not_given_back_is_noticed on "",
@@ -29,6 +30,14 @@ pub fn add(suite: &mut Suite) {
 fn noticed(words: &str) {
     let found = take_violations();
     assert!(found.contains(words), "{words:?} is not among the violations: {found:?}");
+}
+
+fn unknown_names_are_noticed() -> Result<()> {
+    choose("caching,cacheing");
+    noticed("no option called \"cacheing\"");
+    count(c"lock");
+    noticed("no count called \"lock\"");
+    Ok(())
 }
 
 fn cpu_writes_arrive_at_the_unlock() -> Result<()> {

@@ -79,8 +79,8 @@ fn can_back_buffers() -> bool {
 pub fn on_machine(options: &str, case: impl FnOnce() -> Result<()>) -> Result<()> {
     only_if(library().is_some(), "the Android stand-ins")?;
     only_if(can_back_buffers() || std::env::var_os("GLSHARE_REQUIRE_DMA_BUF").is_some(), "Mesa 25's llvmpipe")?;
-    choose(options);
     take_violations();
+    choose(options);
     let (before, imports) = (held()?, count(c"OpenCL imports"));
     let result = case();
     // OpenCL destroys an object on its own thread if a command was the last to hold it.

@@ -7,11 +7,20 @@
 #include <stdlib.h>
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static char options[512], violations[8192];
-static struct {
-    char *name;
-    int64_t count;
-} tallies[64];
+static char violations[8192];
+
+// Any other name is a mistake. If it passed as "off" or as 0, a test would check less than it says.
+static const char *const OPTIONS[] = {
+    "acquire-fails", "arm-2017", "arm-dma-buf", "arm-fails", "arm-hardware-buffer", "arm-host", "caching",
+    "commands-fail", "egl-image", "egl-image-fails", "egl-image-read-only", "external", "external-fails", "gl-event",
+    "gl-sharing", "i420", "lock-fails", "native-buffer-fails", "no-egl-dma-buf", "no-native-buffer", "nv21", NULL};
+static const char *const TALLIES[] = {
+    "ARM dma-buf imports made", "ARM hardware buffer imports made", "ARM host imports made", "EGL image imports made",
+    "GL acquires", "GL finishes", "GL releases waited for",
+    "EGL images", "OpenCL imports", "acquired objects", "consistent imports made", "external imports made",
+    "host pointer buffers made", "locks", "references", NULL};
+static bool chosen[sizeof OPTIONS / sizeof *OPTIONS];
+static int64_t counts[sizeof TALLIES / sizeof *TALLIES];
 
 int enter(void) { return pthread_mutex_lock(&mutex); }
 
@@ -19,36 +28,44 @@ void leave(int *entered) {
     if (!*entered) pthread_mutex_unlock(&mutex);
 }
 
-EXPORT void glshare_android_options(const char *list) {
-    EXCLUSIVE;
-    snprintf(options, sizeof options, ",%s,", list ? list : "");
+// An unknown name is a violation. It gets the spare index of the list's closing null.
+static size_t index_of(const char *name, const char *const *list) {
+    size_t index = 0;
+    while (list[index] && strcmp(list[index], name)) index++;
+    rule(list[index], "the stand-ins have no %s called \"%s\"", list == OPTIONS ? "option" : "count", name);
+    return index;
 }
 
-__attribute__((constructor)) static void read_options(void) { glshare_android_options(getenv("GLSHARE_TEST_ANDROID")); }
+EXPORT void glshare_android_options(const char *list) {
+    EXCLUSIVE;
+    memset(chosen, 0, sizeof chosen);
+    char *copy = strdup(list ? list : ""), *rest = copy;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        if (*name) chosen[index_of(name, OPTIONS)] = true;
+    }
+    free(copy);
+}
+
+__attribute__((constructor)) static void read_options(void) {
+    glshare_android_options(getenv("GLSHARE_TEST_ANDROID"));
+    if (!*violations) return;
+    fprintf(stderr, "GLSHARE_TEST_ANDROID: %s", violations);
+    abort();
+}
 
 bool option(const char *name) {
     EXCLUSIVE;
-    char word[64];
-    snprintf(word, sizeof word, ",%s,", name);
-    return strstr(options, word);
-}
-
-static int64_t *count_of(const char *name) {
-    for (size_t i = 0; i < sizeof tallies / sizeof *tallies; i++) {
-        if (!tallies[i].name) tallies[i].name = strdup(name);
-        if (!strcmp(tallies[i].name, name)) return &tallies[i].count;
-    }
-    abort();
+    return chosen[index_of(name, OPTIONS)];
 }
 
 void tally(const char *name, int change) {
     EXCLUSIVE;
-    *count_of(name) += change;
+    counts[index_of(name, TALLIES)] += change;
 }
 
 EXPORT int64_t glshare_android_count(const char *name) {
     EXCLUSIVE;
-    return *count_of(name);
+    return counts[index_of(name, TALLIES)];
 }
 
 bool rule(bool kept, const char *format, ...) {

@@ -29,7 +29,7 @@ pub fn add(suite: &mut Suite) {
 const MANY: u32 = 300;
 
 /// How often `work` calls each of the test driver's functions.
-fn calls<const N: usize>(functions: [&CStr; N], work: impl FnOnce() -> Result<()>) -> Result<[u64; N]> {
+pub fn calls<const N: usize>(functions: [&CStr; N], work: impl FnOnce() -> Result<()>) -> Result<[u64; N]> {
     let driver = test_driver()?;
     let before = functions.map(|function| driver.calls(Some(function)));
     work()?;
@@ -214,6 +214,8 @@ fn a_steady_frame_calls_nothing_that_blocks(rig: &Rig<Cuda>) -> Result<()> {
         c"cuGraphicsGLRegisterImage",
         c"cuGraphicsUnregisterResource",
         c"glFinish",
+        c"blocking-client-wait",
+        c"readback-to-client",
     ];
     let made = calls(blocking, || {
         (0..MANY).try_for_each(|frame| {
@@ -222,6 +224,6 @@ fn a_steady_frame_calls_nothing_that_blocks(rig: &Rig<Cuda>) -> Result<()> {
             Texture::step(&mut frames, &rig.worker, 0)
         })
     })?;
-    ensure!(made == [0; 9], "{MANY} frames call {blocking:?} {made:?} times");
+    ensure!(made == blocking.map(|_| 0), "{MANY} frames call {blocking:?} {made:?} times");
     frames.front().holds(MANY)
 }

@@ -16,11 +16,12 @@ macro_rules! on_both_kinds {
 }
 
 mod app;
+pub mod cost;
 pub mod frame;
 pub mod witness;
 
 mod batches;
-mod cost;
+mod counts;
 mod cuda_contexts;
 mod failures;
 mod gl_contexts;
@@ -41,6 +42,7 @@ pub fn add(suite: &mut Suite) {
     streams::add(suite);
     guards::add(suite);
     cost::add(suite);
+    counts::add(suite);
     cuda_contexts::add(suite);
     teardown::add(suite);
     failures::add(suite);

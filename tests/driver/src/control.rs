@@ -3,13 +3,20 @@
 use std::ffi::c_char;
 
 use crate::abi::{In, Out};
+use crate::counted::{KINDS, counter_of};
 use crate::driver::{enter, with_state};
-use crate::fault::{Code, INVALID_HANDLE, SUCCESS, take_violations};
+use crate::fault::{Code, INVALID_HANDLE, INVALID_VALUE, SUCCESS, take_violations, violation};
 use crate::objects::Handle;
 use crate::queue::Work;
 
 fn optional(text: &In<c_char>) -> Option<String> {
     text.text().ok().map(String::from)
+}
+
+/// Logs a violation, and gives a number that no count can be.
+fn not_counted(control: &str, name: &str) -> u64 {
+    violation!(INVALID_VALUE, "{name:?} is not counted").report(control);
+    u64::MAX
 }
 
 #[unsafe(no_mangle)]
@@ -19,6 +26,9 @@ extern "C" fn glshare_test_live(kind: In<c_char>) -> u64 {
         if kind.as_deref() == Some("stuck-gl-wait") {
             return state.semaphores.iter().filter(|semaphore| semaphore.is_stuck()).count() as u64;
         }
+        if let Some(unknown) = kind.as_deref().filter(|kind| !KINDS.contains(kind)) {
+            return not_counted("glshare_test_live", unknown);
+        }
         let live = state.objects.iter().filter(|object| !object.lent && !state.is_dead_share_group(object.owner));
         live.filter(|object| kind.as_deref().is_none_or(|kind| kind == object.kind)).count() as u64
     })
@@ -26,10 +36,11 @@ extern "C" fn glshare_test_live(kind: In<c_char>) -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn glshare_test_calls(function: In<c_char>) -> u64 {
-    with_state(|state| match optional(&function) {
-        Some(name) => state.calls.get(name.split("_v").next().unwrap_or_default()).copied().unwrap_or(0),
-        None => state.fallible_calls,
-    })
+    let Some(function) = optional(&function) else { return with_state(|state| state.fallible_calls) };
+    match counter_of(&function) {
+        Some(name) => with_state(|state| state.calls.get(name).copied().unwrap_or(0)),
+        None => not_counted("glshare_test_calls", &function),
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -46,6 +46,11 @@ pub fn enter(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) -
     body(&mut driver).map_or_else(|fault| fault.report(function), |()| SUCCESS)
 }
 
+/// Counts a call that needs nothing else of the driver.
+pub fn count(function: &'static str) {
+    enter(function, |_| Ok(()));
+}
+
 /// Reads or changes the state outside any entry point.
 pub fn with_state<T>(body: impl FnOnce(&mut State) -> T) -> T {
     body(&mut STATE.lock().unwrap())

@@ -7,6 +7,7 @@
 
 mod abi;
 mod control;
+mod counted;
 mod cuda;
 mod driver;
 mod fault;

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::counted::KINDS;
 use crate::fault::{Fault, INVALID_HANDLE, Result, ensure, violation};
 
 #[repr(transparent)]
@@ -90,6 +91,7 @@ impl Objects {
     }
 
     pub fn insert(&mut self, handle: Handle, object: Object) {
+        assert!(object.lent || KINDS.contains(&object.kind), "{} is missing from KINDS", object.kind);
         self.table.insert(handle, object);
     }
 

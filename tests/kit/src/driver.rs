@@ -19,6 +19,13 @@ fn name(name: Option<&CStr>) -> *const c_char {
     name.map_or(std::ptr::null(), CStr::as_ptr)
 }
 
+/// The driver answers with the largest number for a name that it does not count.
+#[track_caller]
+fn counted(name: Option<&CStr>, count: u64) -> u64 {
+    assert!(count != u64::MAX, "the test driver does not count {:?}", name.unwrap_or_default());
+    count
+}
+
 impl TestDriver {
     pub fn get() -> Option<&'static Self> {
         static DRIVER: OnceLock<Option<TestDriver>> = OnceLock::new();
@@ -35,12 +42,14 @@ impl TestDriver {
         DRIVER.get_or_init(open).as_ref()
     }
 
+    #[track_caller]
     pub fn live(&self, kind: Option<&CStr>) -> u64 {
-        control!(self.glshare_test_live(name(kind) => *const c_char) -> u64)
+        counted(kind, control!(self.glshare_test_live(name(kind) => *const c_char) -> u64))
     }
 
+    #[track_caller]
     pub fn calls(&self, function: Option<&CStr>) -> u64 {
-        control!(self.glshare_test_calls(name(function) => *const c_char) -> u64)
+        counted(function, control!(self.glshare_test_calls(name(function) => *const c_char) -> u64))
     }
 
     pub fn take_violations(&self) -> String {

@@ -59,7 +59,13 @@ pub fn gpu_is_required() -> bool {
 
 /// Whether this run is expected to have the route.
 pub fn expects(route: Route) -> bool {
-    std::env::var("GLSHARE_TEST_ROUTES").map_or(true, |routes| routes.split(',').any(|name| name == route.to_string()))
+    let Ok(names) = std::env::var("GLSHARE_TEST_ROUTES") else { return true };
+    // A misspelt name would leave out that route's cases, and the run would pass.
+    let named = |name: &str| {
+        let found = Route::ALL.iter().find(|known| known.to_string() == name);
+        *found.unwrap_or_else(|| panic!("GLSHARE_TEST_ROUTES has {name:?}, which is not a route"))
+    };
+    names.split(',').map(named).filter(|&listed| listed == route).count() > 0
 }
 
 #[derive(Default)]

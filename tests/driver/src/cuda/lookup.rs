@@ -45,6 +45,13 @@ fn find(name: &str, version: i32, flags: u64) -> Option<usize> {
     old_enough.find_map(|(suffix, _)| streams.iter().find_map(|stream| exported(format!("{name}{suffix}{stream}"))))
 }
 
+/// Whether libcuda has a function of this name, which must have no suffix.
+pub fn has_function(name: &str) -> bool {
+    // `dlsym` also finds libc's functions, whose names have no capital there.
+    let is_cudas = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    is_cudas && !name.contains('_') && find(name, DRIVER_VERSION, 0).is_some()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuGetProcAddress_v2(name: In<c_char>, out: Out<usize>, version: i32, flags: u64, why: Out<u32>) -> Code {
     // The loader's lock is not taken under the driver's.

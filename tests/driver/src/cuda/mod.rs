@@ -20,6 +20,8 @@ use crate::driver::{Driver, enter};
 use crate::fault::{Code, NO_DEVICE, NOT_INITIALIZED, Result, STUB_LIBRARY, is_sticky};
 use crate::options::OPTIONS;
 
+pub use lookup::has_function;
+
 /// A call that tests cannot make fail.
 fn reliable(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> Code {
     enter(function, |d| match function {

@@ -6,7 +6,8 @@ use std::ffi::{CStr, c_void};
 use super::context::real_function;
 use super::interpose::{call, extensions};
 use super::scope::{integer, is_embedded};
-use crate::driver::enter;
+use crate::counted::{READBACK_TO_BUFFER, READBACK_TO_CLIENT};
+use crate::driver::count;
 use crate::fault::{INVALID_VALUE, ensure};
 
 /// One way in which a context comes to have a function.
@@ -35,7 +36,7 @@ impl Source {
 /// Counts a readback as `readback-to-buffer` or `readback-to-client`.
 fn count_readback() {
     let to_client = integer(gl::PIXEL_PACK_BUFFER_BINDING) == Some(0);
-    enter(if to_client { "readback-to-client" } else { "readback-to-buffer" }, |_| Ok(()));
+    count(if to_client { READBACK_TO_CLIENT } else { READBACK_TO_BUFFER });
 }
 
 /// Defines `address`, which gives out a wrapper for each function. A wrapper checks the context, runs the function that

@@ -8,7 +8,8 @@ use super::context::load_real_functions;
 use super::scope::{integer, raise};
 use super::{gated, interpose, memory, semaphore};
 use crate::abi::{In, Out, address_by_name};
-use crate::driver::{Driver, enter};
+use crate::counted::BLOCKING_CLIENT_WAIT;
+use crate::driver::{Driver, count, enter};
 use crate::fault::{INVALID_GRAPHICS_CONTEXT, INVALID_VALUE, Result, SUCCESS, ensure};
 use crate::options::{DEVICE_UUIDS, DRIVER_UUID, GL_DEVICE, OPTIONS};
 
@@ -33,16 +34,22 @@ const AFTER_GL33: [&CStr; 5] = [
     c"GL_ARB_texture_storage",
 ];
 
-/// Null for a function that is left alone.
 #[unsafe(no_mangle)]
 extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
+    let found = replacement(&name.text().unwrap_or_default());
+    if !found.is_null() {
+        load_real_functions();
+    }
+    found
+}
+
+/// Null for a function that is left alone.
+pub fn replacement(name: &str) -> *const c_void {
     if OPTIONS.foreign_gl {
         return std::ptr::null();
     }
-    load_real_functions();
-    let name = name.text().unwrap_or_default();
     let added = address_by_name!(
-        &*name,
+        name,
         interpose::{
             glGetIntegerv, glGetStringi, glGetUnsignedBytevEXT, glGetUnsignedBytei_vEXT, glFlush, glFinish,
             glClientWaitSync,
@@ -57,7 +64,7 @@ extern "C" fn glshare_test_gl_override(name: In<c_char>) -> *const c_void {
             glSemaphoreParameterui64vEXT, glImportSemaphoreFdEXT, glSignalSemaphoreEXT, glWaitSemaphoreEXT,
         },
     );
-    if added.is_null() { gated::address(&name) } else { added }
+    if added.is_null() { gated::address(name) } else { added }
 }
 
 /// Runs a GL entry point, which needs a current context. A failure sets GL's error flag.
@@ -86,12 +93,16 @@ extern "C" fn glGetIntegerv(query: GLenum, out: Out<i32>) {
     match query {
         gl::NUM_EXTENSIONS => call("glGetIntegerv", |_| out.set(extensions().len() as i32)),
         NUM_DEVICE_UUIDS => call("glGetIntegerv", |_| out.set(1)),
-        // SAFETY: the caller's arguments are passed on unchanged.
-        _ => unsafe { gl::GetIntegerv(query, out.as_ptr()) },
+        _ => {
+            count("glGetIntegerv");
+            // SAFETY: the caller's arguments are passed on unchanged.
+            unsafe { gl::GetIntegerv(query, out.as_ptr()) }
+        }
     }
 }
 
 extern "C" fn glGetStringi(query: GLenum, index: u32) -> *const u8 {
+    count("glGetStringi");
     match extensions().get(index as usize) {
         Some(name) if query == gl::EXTENSIONS => name.as_ptr().cast(),
         // SAFETY: the call takes no pointer.
@@ -134,6 +145,10 @@ extern "C" fn glFinish() {
 }
 
 extern "C" fn glClientWaitSync(sync: GLsync, flags: u32, nanoseconds: u64) -> GLenum {
+    count("glClientWaitSync");
+    if nanoseconds > 0 {
+        count(BLOCKING_CLIENT_WAIT);
+    }
     // SAFETY: the caller's arguments are passed on unchanged.
     let outcome = unsafe { gl::ClientWaitSync(sync, flags, nanoseconds) };
     if matches!(outcome, gl::ALREADY_SIGNALED | gl::CONDITION_SATISFIED) {

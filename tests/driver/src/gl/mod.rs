@@ -15,4 +15,5 @@ mod semaphore;
 mod storage;
 
 pub use context::{Context, WindowSystem};
+pub use interpose::replacement;
 pub use storage::Storage;

@@ -12,7 +12,7 @@ use std::ffi::{c_char, c_void};
 use ash::vk::{self, TaggedStructure};
 
 use crate::abi::{In, Out, address_by_name};
-use crate::driver::{Driver, enter, with_state};
+use crate::driver::{Driver, count, enter, with_state};
 use crate::fault::{Code, INVALID_HANDLE, OUT_OF_MEMORY, Result, ensure};
 use crate::objects::{Handle, Kind};
 
@@ -21,7 +21,13 @@ type Allocator = *const c_void;
 
 #[unsafe(no_mangle)]
 extern "C" fn vkGetInstanceProcAddr(_instance: Handle, name: In<c_char>) -> *const c_void {
-    match &*name.text().unwrap_or_default() {
+    count("vkGetInstanceProcAddr");
+    address(&name.text().unwrap_or_default())
+}
+
+/// Null for a function that the driver lacks.
+pub fn address(name: &str) -> *const c_void {
+    match name {
         "vkGetInstanceProcAddr" => vkGetInstanceProcAddr as _,
         "vkGetDeviceProcAddr" => vkGetDeviceProcAddr as _,
         name => address_by_name!(
@@ -49,13 +55,11 @@ extern "C" fn vkGetInstanceProcAddr(_instance: Handle, name: In<c_char>) -> *con
 }
 
 extern "C" fn vkGetDeviceProcAddr(device: Handle, name: In<c_char>) -> *const c_void {
-    let offered = with_state(|state| {
-        state
-            .objects
-            .find::<device::Device>(device)
-            .is_some_and(|device| device.offers(&name.text().unwrap_or_default()))
-    });
-    if offered { vkGetInstanceProcAddr(Handle::NULL, name) } else { std::ptr::null() }
+    count("vkGetDeviceProcAddr");
+    let name = name.text().unwrap_or_default();
+    let offered =
+        with_state(|state| state.objects.find::<device::Device>(device).is_some_and(|device| device.offers(&name)));
+    if offered { address(&name) } else { std::ptr::null() }
 }
 
 /// A call that tests cannot make fail. Shared code reports CUDA's codes, which are translated.
