@@ -4,7 +4,6 @@
 #[path = "../import/app.rs"]
 mod app;
 mod buffers;
-mod gl_sharing;
 mod lab;
 mod loss;
 mod producer;
@@ -21,7 +20,6 @@ fn main() -> ExitCode {
     rules::add(&mut suite);
     ways::add(&mut suite);
     buffers::add(&mut suite);
-    gl_sharing::add(&mut suite);
     loss::add(&mut suite);
     suite.run()
 }

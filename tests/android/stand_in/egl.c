@@ -205,13 +205,7 @@ static void glEGLImageTargetTexStorageEXT(unsigned target, void *image, const in
     if (may_bind(__func__, target, image)) REAL(glEGLImageTargetTexStorageEXT)(target, image, attributes);
 }
 
-static void glFinish(void) {
-    tally("GL finishes", 1);
-    REAL(glFinish)();
-}
-
 EXPORT void *eglGetProcAddress(const char *name) {
-    RETURN_IF_NAMED(glFinish);
     RETURN_IF_NAMED(eglGetProcAddress);
     RETURN_IF_NAMED(eglGetError);
     RETURN_IF_NAMED(eglQueryString);

@@ -8,15 +8,16 @@
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static char violations[8192];
+void (*violation_listener)(const char *line);
 
 // Any other name is a mistake. If it passed as "off" or as 0, a test would check less than it says.
 static const char *const OPTIONS[] = {
     "acquire-fails", "arm-2017", "arm-dma-buf", "arm-fails", "arm-hardware-buffer", "arm-host", "caching",
     "commands-fail", "egl-image", "egl-image-fails", "egl-image-read-only", "external", "external-fails", "gl-event",
-    "gl-sharing", "i420", "lock-fails", "native-buffer-fails", "no-egl-dma-buf", "no-native-buffer", "nv21", NULL};
+    "gl-sharing", "i420", "lock-fails", "native-buffer-fails", "no-egl-dma-buf", "no-native-buffer", "nv21",
+    "opaque-fd", NULL};
 static const char *const TALLIES[] = {
     "ARM dma-buf imports made", "ARM hardware buffer imports made", "ARM host imports made", "EGL image imports made",
-    "GL acquires", "GL finishes", "GL releases waited for",
     "EGL images", "OpenCL imports", "acquired objects", "consistent imports made", "external imports made",
     "host pointer buffers made", "locks", "references", NULL};
 static bool chosen[sizeof OPTIONS / sizeof *OPTIONS];
@@ -76,6 +77,7 @@ bool rule(bool kept, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    if (violation_listener) violation_listener(line);
     size_t used = strlen(violations);
     if (used + strlen(line) + 2 <= sizeof violations) sprintf(violations + used, "%s\n", line);
     return false;

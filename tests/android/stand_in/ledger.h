@@ -19,6 +19,8 @@ bool option(const char *name);
 void tally(const char *name, int change);
 // Records a broken rule unless `kept`, which it returns.
 __attribute__((format(printf, 2, 3))) bool rule(bool kept, const char *format, ...);
+// If this is set, it is told of each broken rule.
+extern void (*violation_listener)(const char *line);
 
 #define FOURCC(a, b, c, d) ((uint32_t)(a) | (b) << 8 | (c) << 16 | (d) << 24)
 #define DRM_RGBA FOURCC('A', 'B', '2', '4')

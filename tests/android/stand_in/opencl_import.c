@@ -9,8 +9,6 @@
 
 #define DEVICE_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
-#define REQUIRE(condition, error, why) \
-    if (!rule(condition, "%s: %s", __func__, why)) return refuse(status, error)
 
 static bool only_access(cl_mem_flags flags) {
     return !(flags & ~(DEVICE_ACCESS | HOST_ACCESS)) && __builtin_popcountll(flags & DEVICE_ACCESS) <= 1 &&
@@ -196,7 +194,7 @@ static cl_mem from_egl_image(cl_context context, CLeglDisplayKHR display, CLeglI
     return track(import);
 }
 
-static cl_int hand_over(const char *call, Origin origin, bool acquire, cl_uint count, const cl_mem *objects) {
+cl_int hand_over(const char *call, Origin origin, bool acquire, cl_uint count, const cl_mem *objects) {
     EXCLUSIVE;
     if (!rule(!count == !objects, "%s: the count and the list disagree", call)) return CL_INVALID_VALUE;
     for (cl_uint i = 0; i < count; i++) {
@@ -224,9 +222,6 @@ HAND_OVER(acquire_egl, EGL_IMAGE, true)
 HAND_OVER(release_egl, EGL_IMAGE, false)
 
 void *import_function(const char *name) {
-// The header's declaration checks each signature.
-#define OFFER(official, ours) \
-    if (!strcmp(name, #official)) return (__typeof__(&official)){ours}
     OFFER(clImportMemoryARM, import_arm);
     OFFER(clEnqueueAcquireExternalMemObjectsKHR, acquire_external);
     OFFER(clEnqueueReleaseExternalMemObjectsKHR, release_external);

@@ -1,5 +1,5 @@
 // A layer for the ICD loader (OPENCL_LAYERS), which lists the chosen extensions and keeps a record of each import.
-#include "opencl.h"
+#include "driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +17,7 @@ static const struct {
     {"arm-hardware-buffer", "cl_arm_import_memory_android_hardware_buffer"},
     {"external", "cl_khr_external_memory cl_khr_external_memory_dma_buf"},
     {"egl-image", "cl_khr_egl_image"},
+    {"opaque-fd", "cl_khr_external_memory_opaque_fd cl_khr_semaphore cl_khr_external_semaphore_opaque_fd"},
     {"gl-sharing", "cl_khr_gl_sharing"},
     {"gl-event", "cl_khr_gl_event"},
 };
@@ -31,6 +32,7 @@ static void give_up(const Import *import) {
     if (import->mapped) munmap(import->start, import->size);
     if (import->fd >= 0) rule(!close(import->fd), "a descriptor that OpenCL had taken was closed by someone else");
     if (import->buffer) AHardwareBuffer_release(import->buffer);
+    if (import->keeper) driver_free(import->keeper);
 }
 
 static void destroyed(cl_mem mem, void *record) {
@@ -38,7 +40,8 @@ static void destroyed(cl_mem mem, void *record) {
     Import **link = &imports, *import = record;
     while (*link != import) link = &(*link)->next;
     *link = import->next;
-    rule(!import->acquired, "a memory object was destroyed while it was acquired");
+    // The test driver has been told already, when the app let go.
+    rule(!import->acquired || import->handle, "a memory object was destroyed while it was acquired");
     tally("acquired objects", -import->acquired);
     forget_arguments(mem);
     give_up(import);
@@ -80,6 +83,10 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t capac
     if (name == CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR && option("external")) {
         return answer(&(cl_uint){CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR}, sizeof(cl_uint), capacity, out, size_out);
     }
+    if (name == CL_DEVICE_UUID_KHR && driver_uuid) {
+        cl_uchar uuid[CL_UUID_SIZE_KHR];
+        return driver_uuid(uuid) ?: answer(uuid, sizeof uuid, capacity, out, size_out);
+    }
     if (name != CL_DEVICE_EXTENSIONS) return below.clGetDeviceInfo(device, name, capacity, out, size_out);
     char list[4096];
     cl_int status = below.clGetDeviceInfo(device, name, sizeof list / 2, list, NULL);
@@ -88,6 +95,7 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t capac
         if (option(EXTENSIONS[i].option)) strcat(strcat(list, " "), EXTENSIONS[i].name);
     }
     if (strstr(list, "cl_arm_import_memory_")) strcat(list, " cl_arm_import_memory");
+    if (driver_uuid) strcat(list, " cl_khr_device_uuid");
     return answer(list, strlen(list) + 1, capacity, out, size_out);
 }
 
@@ -106,7 +114,7 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events) {
 
 // An address is no promise that the device has the extension, so one is given whatever the options are.
 static void *extension_function(cl_platform_id platform, const char *name) {
-    void *ours = import_function(name);
+    void *ours = opaque_fd_function(name) ?: import_function(name);
     return ours ? ours : below.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
@@ -126,7 +134,7 @@ EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint 
     layer.clWaitForEvents = wait_for_events;
     layer.clGetExtensionFunctionAddressForPlatform = extension_function;
     add_import_calls(&layer);
-    add_gl_sharing(&layer);
+    add_test_driver(&layer);
     add_use_checks(&layer);
     *out = &layer;
     return CL_SUCCESS;

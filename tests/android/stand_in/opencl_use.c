@@ -3,17 +3,16 @@
 
 #include <stdlib.h>
 
-#define EVENTS cl_uint waits, const cl_event *wait_list, cl_event *event
-#define PASS_EVENTS waits, wait_list, event
-
 // The kernels' arguments that are imports.
 static struct {
     cl_kernel kernel;
     cl_uint index;
     cl_mem mem;
-} arguments[256];
+} arguments[4096];
+// How many of them have ever been used.
+static size_t argument_count;
 
-#define EACH_ARGUMENT(each) for (__typeof__(&*arguments) each = arguments; each < (&arguments)[1]; each++)
+#define EACH_ARGUMENT(each) for (__typeof__(&*arguments) each = arguments; each < arguments + argument_count; each++)
 
 void forget_arguments(cl_mem mem) { EACH_ARGUMENT(each) if (each->mem == mem) each->kernel = NULL; }
 
@@ -44,12 +43,11 @@ static void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
     EXCLUSIVE;
     EACH_ARGUMENT(each) if (each->kernel == kernel && each->index == index) each->kernel = NULL;
     if (!find_import(mem)) return;
-    EACH_ARGUMENT(each) {
-        if (each->kernel) continue;
-        each->kernel = kernel, each->index = index, each->mem = mem;
-        return;
-    }
-    abort();
+    size_t vacant = 0;
+    while (vacant < argument_count && arguments[vacant].kernel) vacant++;
+    if (vacant == sizeof arguments / sizeof *arguments) abort();
+    if (vacant == argument_count) argument_count++;
+    arguments[vacant].kernel = kernel, arguments[vacant].index = index, arguments[vacant].mem = mem;
 }
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {

@@ -62,16 +62,17 @@ fn a_headless_context_lives_as_long_as_its_objects<D: TestDevice>(rig: &Rig<D>) 
     let before = driver_objects();
     for current_at_the_end in [true, false] {
         let context = Context::from_environment()?;
-        let device = rig.device.reopen(&context.gl)?.with_routing(Routing::Only(rig.route));
-        let mut texture = Texture::create(&device, SMALL)?;
+        // An OpenCL context shares with one GL context only, so the rig's device and worker will not do.
+        let device = D::open(&context.gl)?.with_routing(Routing::Only(rig.route));
+        let (worker, mut texture) = (device.worker()?, Texture::create(&device, SMALL)?);
         drop(context);
-        texture.stamp(&device, &rig.worker, 1)?;
+        texture.stamp(&device, &worker, 1)?;
         drop(device);
         texture.holds(1)?;
         if !current_at_the_end {
             rig.context.make_current()?;
         }
-        drop(texture);
+        drop((texture, worker));
         ensure!(driver_objects() == before, "the driver holds {:?} objects, not {before:?}", driver_objects());
     }
     Texture::create(&rig.device, SMALL).map(drop).context("the context that was current should still be")

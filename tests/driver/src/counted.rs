@@ -1,7 +1,7 @@
 //! The names that a test may ask for a count of. Any other name would always count as 0, and so make a check that
 //! cannot fail.
 
-use crate::{cuda, gl, vulkan};
+use crate::{cuda, gl, opencl, vulkan};
 
 /// The kinds of object that a caller has to destroy.
 pub const KINDS: &[&str] = &[
@@ -19,6 +19,9 @@ pub const KINDS: &[&str] = &[
     "host-allocation",
     "mipmapped-array",
     "module",
+    "opencl-memory",
+    "opencl-registration",
+    "opencl-semaphore",
     "pinned-range",
     "stream",
     "surface",
@@ -40,6 +43,7 @@ pub const READBACK_TO_CLIENT: &str = "readback-to-client";
 pub fn counter_of(function: &str) -> Option<&str> {
     let name = ["_v2", "_v3", "_v4"].iter().find_map(|suffix| function.strip_suffix(suffix)).unwrap_or(function);
     let is_counted = [BLOCKING_CLIENT_WAIT, READBACK_TO_BUFFER, READBACK_TO_CLIENT].contains(&name)
+        || opencl::FUNCTIONS.contains(&name)
         || cuda::has_function(name)
         || !vulkan::address(name).is_null()
         || !gl::replacement(name).is_null();

@@ -20,6 +20,8 @@ pub struct State {
     pub context_stacks: HashMap<u64, Vec<Handle>>,
     /// By address.
     pub gl_contexts: HashMap<usize, crate::gl::Context>,
+    /// How often the host has seen GL finish its work.
+    pub waits_for_gl: u64,
     pub calls: HashMap<&'static str, u64>,
     pub fallible_calls: u64,
     /// The value of `fallible_calls` at which a call is to fail, and its code.

@@ -1,7 +1,7 @@
 //! A strict stand-in for the NVIDIA driver: libcuda, libvulkan and GL's external objects, on top of llvmpipe.
 //!
-//! The modules `cuda`, `vulkan`, `gl` and `control` hold the entry points. Each takes the one lock in `driver` and
-//! works on the state that the other modules define. The README lists what is checked.
+//! The modules `cuda`, `vulkan`, `gl`, `opencl` and `control` hold the entry points. Each takes the one lock in
+//! `driver` and works on the state that the other modules define. The README lists what is checked.
 
 #![cfg(target_os = "linux")]
 
@@ -15,6 +15,7 @@ mod gl;
 mod layout;
 mod objects;
 mod opaque_fd;
+mod opencl;
 mod options;
 mod queue;
 mod semaphore;

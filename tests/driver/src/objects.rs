@@ -119,6 +119,10 @@ impl Objects {
         self.table.iter().filter_map(|(&handle, object)| Some((handle, object, object.body.downcast_ref()?)))
     }
 
+    pub fn all_mut<T: Kind>(&mut self) -> impl Iterator<Item = &mut T> {
+        self.table.values_mut().filter_map(|object| object.body.downcast_mut())
+    }
+
     /// The object and all that it is a view of, which must still exist.
     pub fn lineage(&self, handle: Handle) -> Result<Vec<Handle>> {
         let (mut lineage, mut next) = (Vec::new(), Some(handle));

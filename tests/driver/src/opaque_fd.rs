@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use crate::driver::State;
 use crate::fault::{INVALID_VALUE, OUT_OF_MEMORY, Result, ensure, violation};
@@ -58,11 +58,15 @@ pub fn create_memory(device: usize, size: usize, dedicated: bool, image: Option<
     Ok(file)
 }
 
+/// What tells one allocation from another, however often it is imported: its memfd's inode.
+pub type MemoryId = u64;
+
 #[derive(Clone)]
 pub struct SharedMemory {
+    pub id: MemoryId,
     pub span: Span,
     /// All zero unless it is dedicated to an image.
-    outline: [usize; 5],
+    pub outline: [usize; 5],
 }
 
 impl SharedMemory {
@@ -70,8 +74,18 @@ impl SharedMemory {
         import(fd, MEMORY, device, |file, [_, _, allocated, was_dedicated, outline @ ..]| {
             ensure!(size == allocated, INVALID_VALUE, "an allocation of {allocated} bytes is imported as {size}");
             ensure!(usize::from(dedicated) == was_dedicated, INVALID_VALUE, "the dedicated flag differs from Vulkan's");
-            Ok(Self { span: Span::share(file, PAGE, size)?, outline })
+            Self::map(file, size, outline)
         })
+    }
+
+    /// OpenCL's import states no size and no flags.
+    pub fn import_whole(fd: RawFd, device: usize) -> Result<Self> {
+        import(fd, MEMORY, device, |file, [_, _, allocated, _, outline @ ..]| Self::map(file, allocated, outline))
+    }
+
+    fn map(file: BorrowedFd, size: usize, outline: [usize; 5]) -> Result<Self> {
+        let about = file.try_clone_to_owned().and_then(|copy| File::from(copy).metadata());
+        Ok(Self { id: about.map_err(|_| OUT_OF_MEMORY)?.ino(), span: Span::share(file, PAGE, size)?, outline })
     }
 
     pub fn image(&self, offset: usize, layout: &Layout) -> Result<Span> {

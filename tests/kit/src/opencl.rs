@@ -117,6 +117,12 @@ fn gl_is_nvidias() -> bool {
     named && TestDriver::get().is_none()
 }
 
+/// Whether OpenCL runs under the stand-in layer on the test driver, with this option of `tests/android/README.md`.
+pub fn stand_in_has(option: &str) -> bool {
+    let listed = std::env::var("GLSHARE_TEST_ANDROID").is_ok_and(|list| list.split(',').any(|word| word == option));
+    listed && TestDriver::get().is_some()
+}
+
 impl TestDevice for OpenCl {
     const NAME: &str = "opencl";
     const ROUTES: &[Route] = Route::ALL;
@@ -125,8 +131,9 @@ impl TestDevice for OpenCl {
     fn has(route: Route) -> bool {
         match route {
             Route::Staged => true,
+            Route::Registered if stand_in_has("gl-sharing") || stand_in_has("gl-event") => true,
             Route::Registered => gl_is_nvidias() && Platform::from_environment().is_ok_and(|on| on == Platform::Glx),
-            _ => gl_is_nvidias(),
+            _ => gl_is_nvidias() || stand_in_has("opaque-fd"),
         }
     }
 

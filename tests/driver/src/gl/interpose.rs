@@ -159,6 +159,7 @@ extern "C" fn glClientWaitSync(sync: GLsync, flags: u32, nanoseconds: u64) -> GL
 
 fn gl_is_done() {
     enter("a wait for GL", |d| {
+        d.waits_for_gl += 1;
         d.exchange_egl_images(!d.drop_waits);
         Ok(())
     });

@@ -14,7 +14,7 @@ use crate::driver::Driver;
 use crate::fault::{INVALID_VALUE, Result, ensure, violation};
 use crate::layout::Layout;
 use crate::objects::{Handle, Kind, Object};
-use crate::opaque_fd::SharedMemory;
+use crate::opaque_fd::{MemoryId, SharedMemory};
 use crate::options::GL_DEVICE;
 use crate::span::Span;
 
@@ -33,6 +33,7 @@ impl Kind for MemoryObject {
 #[derive(Clone)]
 pub struct Link {
     pub storage: Storage,
+    pub memory: MemoryId,
     pub span: Span,
 }
 
@@ -62,10 +63,10 @@ impl Driver {
     }
 
     /// The object starts with whatever the memory holds.
-    fn link(&mut self, storage: Storage, span: Span) -> Result {
+    fn link(&mut self, storage: Storage, memory: MemoryId, span: Span) -> Result {
         storage.write(&span)?;
         let group = self.current_gl()?.share_group;
-        self.objects.add(Object::new(group, Link { storage, span }).lent());
+        self.objects.add(Object::new(group, Link { storage, memory, span }).lent());
         Ok(())
     }
 
@@ -110,7 +111,8 @@ impl Driver {
             texel_bytes: format.texel_bytes,
         };
         ensure!(layout.is_valid(), INVALID_VALUE, "no texture has {layout:?}");
-        let span = self.imported_memory(memory)?.image(offset, &layout)?;
+        let memory = self.imported_memory(memory)?;
+        let span = memory.image(offset, &layout)?;
         let image = Image { name: name as u32, target, format, layout };
         // SAFETY: neither call takes a pointer.
         unsafe {
@@ -120,7 +122,7 @@ impl Driver {
                 gl::TexStorage2D(target, levels, internal, size[0], size[1]);
             }
         }
-        self.link(Storage::Image(image), span)
+        self.link(Storage::Image(image), memory.id, span)
     }
 }
 
@@ -194,7 +196,8 @@ pub extern "C" fn glBufferStorageMemEXT(target: GLenum, bytes: usize, memory: u3
             gl::COPY_READ_BUFFER | gl::COPY_WRITE_BUFFER => target,
             _ => return Err(violation!(INVALID_VALUE, "target {target:#x} is not supported here")),
         };
-        let (name, span) = (integer(query).unwrap_or(0) as u32, d.imported_memory(memory)?.span.slice(offset, bytes)?);
+        let memory = d.imported_memory(memory)?;
+        let (name, span) = (integer(query).unwrap_or(0) as u32, memory.span.slice(offset, bytes)?);
         // SAFETY: no data is passed.
         unsafe {
             if is_gles_3_0() {
@@ -203,7 +206,7 @@ pub extern "C" fn glBufferStorageMemEXT(target: GLenum, bytes: usize, memory: u3
                 gl::BufferStorage(target, bytes as isize, std::ptr::null(), gl::DYNAMIC_STORAGE_BIT);
             }
         }
-        d.link(Storage::Buffer(Buffer { name, bytes }), span)
+        d.link(Storage::Buffer(Buffer { name, bytes }), memory.id, span)
     });
 }
 

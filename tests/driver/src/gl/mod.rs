@@ -15,5 +15,6 @@ mod semaphore;
 mod storage;
 
 pub use context::{Context, WindowSystem};
+pub use format::Format;
 pub use interpose::replacement;
 pub use storage::Storage;

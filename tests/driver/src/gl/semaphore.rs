@@ -12,6 +12,7 @@ use crate::abi::{In, Out};
 use crate::driver::Driver;
 use crate::fault::{INVALID_VALUE, Result, ensure, violation};
 use crate::objects::Kind;
+use crate::opaque_fd::MemoryId;
 use crate::options::{GL_DEVICE, OPTIONS};
 use crate::semaphore::{SemaphoreId, Signal};
 
@@ -43,6 +44,10 @@ impl Driver {
         };
         Ok((payload, value, lists.concat().into_iter().map(link).collect::<Result<_>>()?))
     }
+}
+
+fn memories(links: &[Link]) -> Vec<MemoryId> {
+    links.iter().map(|link| link.memory).collect()
 }
 
 pub extern "C" fn glGenSemaphoresEXT(count: i32, out: Out<u32>) {
@@ -110,6 +115,7 @@ pub extern "C" fn glSignalSemaphoreEXT(
         context.unflushed.push(payload);
         let signal = Signal::Unflushed(context.id);
         d.semaphore(payload).signal(value, signal)?;
+        d.offer_to_opencl(payload, &memories(&links));
         links.iter().try_for_each(|link| link.storage.read(&link.span))
     });
 }
@@ -128,6 +134,10 @@ pub extern "C" fn glWaitSemaphoreEXT(
         let (payload, value, links) = d.handover(name, lists)?;
         let context = d.current_gl()?.id;
         let signal = d.semaphore(payload).wait(value, Some(context))?;
+        d.end_opencl_offers(payload);
+        if signal.is_some() {
+            d.tolerate(d.check_opencl_gave(payload, &memories(&links)));
+        }
         if signal.is_some_and(|point| d.wait(point).is_err()) {
             // A real GL would hang from here on, unless the host signals in the lost device's place.
             d.semaphore(payload).mark_stuck(value);
