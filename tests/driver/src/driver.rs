@@ -20,6 +20,8 @@ pub struct State {
     pub context_stacks: HashMap<u64, Vec<Handle>>,
     /// By address.
     pub gl_contexts: HashMap<usize, crate::gl::Context>,
+    /// How often the host has seen GL finish its work.
+    pub waits_for_gl: u64,
     pub calls: HashMap<&'static str, u64>,
     pub fallible_calls: u64,
     /// The value of `fallible_calls` at which a call is to fail, and its code.
@@ -44,6 +46,11 @@ pub fn enter(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) -
     let mut driver = Driver { guard: Some(STATE.lock().unwrap()), function, fallible: false };
     *driver.calls.entry(function).or_default() += 1;
     body(&mut driver).map_or_else(|fault| fault.report(function), |()| SUCCESS)
+}
+
+/// Counts a call that needs nothing else of the driver.
+pub fn count(function: &'static str) {
+    enter(function, |_| Ok(()));
 }
 
 /// Reads or changes the state outside any entry point.

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::counted::KINDS;
 use crate::fault::{Fault, INVALID_HANDLE, Result, ensure, violation};
 
 #[repr(transparent)]
@@ -90,6 +91,7 @@ impl Objects {
     }
 
     pub fn insert(&mut self, handle: Handle, object: Object) {
+        assert!(object.lent || KINDS.contains(&object.kind), "{} is missing from KINDS", object.kind);
         self.table.insert(handle, object);
     }
 
@@ -115,6 +117,10 @@ impl Objects {
 
     pub fn all<T: Kind>(&self) -> impl Iterator<Item = (Handle, &Object, &T)> {
         self.table.iter().filter_map(|(&handle, object)| Some((handle, object, object.body.downcast_ref()?)))
+    }
+
+    pub fn all_mut<T: Kind>(&mut self) -> impl Iterator<Item = &mut T> {
+        self.table.values_mut().filter_map(|object| object.body.downcast_mut())
     }
 
     /// The object and all that it is a view of, which must still exist.
