@@ -25,56 +25,47 @@
 
 #![warn(missing_docs)]
 
-mod backend;
-mod copy;
-#[cfg(feature = "cuda")]
-pub mod cuda;
-mod device;
+// The layers, from the top. Each imports only from those below it: see docs/architecture.md.
 #[cfg(feature = "dynamic")]
 #[doc(hidden)]
 pub mod ffi;
-mod host;
-#[cfg(import)]
-pub mod import;
-#[cfg(feature = "opencl")]
-pub mod opencl;
-#[cfg(import)]
-mod peer;
-mod raw;
-pub mod ring;
-mod route;
-mod share;
+
+mod devices;
+
+mod api;
+
+mod engine;
+
+mod hal;
+
 mod sys;
+
 mod types;
 
-pub use copy::{CopyDestination, CopySource, Element, Layout, Nv12, YuvMatrix};
-#[cfg(feature = "cuda")]
-#[doc(inline)]
-pub use cuda::Cuda;
+pub use api::{
+    Batch, BatchViews, Buffer, BufferView, BufferViewMut, CopyDestination, CopySource, Device, Element, Mapping,
+    PingPong, Reading, Shared, Step, Texture, TextureView, TextureViewMut, Writing, ring,
+};
+#[cfg(import)]
+pub use api::{import, ring::peer::Peer};
 #[cfg(feature = "cuda")]
 pub use cudarc;
-pub use device::Device;
-#[doc(no_inline)]
-pub use half::f16;
-pub use host::Host;
+#[cfg(feature = "cuda")]
+#[doc(inline)]
+pub use devices::cuda::{self, Cuda};
+pub use devices::host::Host;
 #[cfg(feature = "opencl")]
 #[doc(inline)]
-pub use opencl::OpenCl;
+pub use devices::opencl::{self, OpenCl};
+pub use engine::transfer::{Layout, Nv12, YuvMatrix};
+#[doc(no_inline)]
+pub use half::f16;
 #[cfg(feature = "opencl")]
 pub use opencl3;
-#[cfg(import)]
-pub use peer::Peer;
-pub use share::{
-    Batch, BatchViews, Buffer, BufferView, BufferViewMut, Mapping, PingPong, Reading, Shared, Step, Texture,
-    TextureView, TextureViewMut, Writing,
-};
 pub use sys::gl::Gl;
 #[cfg(all(feature = "headless", unix))]
 pub use sys::gl::{Headless, HeadlessOptions, Profile};
-pub use types::error::{Error, ErrorKind, Result};
-pub use types::format::Format;
-pub use types::route::{Route, Routing};
-pub use types::shape::{ImageDesc, Target};
+pub use types::{Error, ErrorKind, Format, ImageDesc, Result, Route, Routing, Target};
 
 /// Compiles and runs the manual's programs.
 #[cfg(doctest)]

@@ -1,11 +1,11 @@
 //! GL contexts as the bindings need them: a test for being current, and a headless context that exists in every build.
 
 use crate::sys::gl::Gl;
-use crate::types::error::Result;
+use crate::types::Result;
 
 /// Whether this exact context is current on the calling thread. One that only shares with it does not count.
 pub fn is_current(gl: &Gl) -> bool {
-    gl.check().is_ok()
+    gl.context().check().is_ok()
 }
 
 /// A `Headless` context. The type exists in every build, and `new` fails in one without headless support.
@@ -21,7 +21,7 @@ impl AnyHeadless {
         return crate::sys::gl::Headless::new()
             .map(|context| Self { gl: context.gl().clone(), make_current: Box::new(move || context.make_current()) });
         #[cfg(not(all(feature = "headless", unix)))]
-        Err(crate::types::error::error!(Unsupported, "a headless context needs EGL, which this system lacks"))
+        Err(crate::types::error!(Unsupported, "a headless context needs EGL, which this system lacks"))
     }
 
     /// The context.

@@ -1,21 +1,22 @@
-//! A device of any API, and the hand-off of a batch.
+//! A device whose API is chosen at run time, and its streams as raw handles.
 
 use std::sync::Arc;
 
 use opencl3::command_queue::CommandQueue;
 
-use super::{Access, Object};
-use crate::backend::{Queue, StreamBackend};
-use crate::cuda::Cuda;
-use crate::device::Device;
-use crate::host::Host;
-use crate::opencl::OpenCl;
-use crate::raw::{self, Objects};
+use crate::api::Device;
+use crate::devices::cuda::{self, Cuda};
+use crate::devices::host::Host;
+use crate::devices::opencl::{self, OpenCl};
+use crate::engine;
+use crate::hal::Queue;
 use crate::sys::gl::Gl;
-use crate::types::error::{Result, ensure};
-use crate::types::sealed::{Sealed, TOKEN, Token};
+use crate::types::{Result, Routing, TOKEN};
 
-pub use crate::cuda::context::current_context as current_cuda_context;
+/// The CUDA context that is current on this thread, if one is.
+pub fn current_cuda_context() -> Result<Option<cudarc::driver::sys::CUcontext>> {
+    cuda::current_context()
+}
 
 /// An OpenCL device in the context of a `cl_command_queue`, and a reference to that queue. With 0, both are new.
 ///
@@ -27,7 +28,7 @@ pub unsafe fn opencl_with_queue(gl: &Gl, queue: usize) -> Result<(OpenCl, Arc<Co
         return opencl.new_queue().map(|queue| (opencl, queue));
     }
     // SAFETY: the caller's contract.
-    let queue = Arc::new(unsafe { crate::opencl::retain_queue(queue) }?);
+    let queue = Arc::new(unsafe { opencl::retain_queue(queue) }?);
     Ok((OpenCl::with_queue(gl, &queue)?, queue))
 }
 
@@ -41,7 +42,7 @@ enum Typed {
 /// [`Cuda`], [`OpenCl`] or [`Host`].
 #[derive(Clone)]
 pub struct AnyDevice {
-    core: raw::Device,
+    pub(super) core: engine::Device,
     typed: Typed,
 }
 
@@ -74,14 +75,6 @@ impl From<Host> for AnyDevice {
     }
 }
 
-struct Visits<F>(F);
-
-impl<F: FnMut(&mut dyn FnMut(&mut Object, Access))> Objects for Visits<F> {
-    fn visit(&mut self, visitor: &mut dyn FnMut(&mut raw::Object, Access)) {
-        (self.0)(&mut |object, access| visitor(&mut object.raw, access));
-    }
-}
-
 impl AnyDevice {
     /// The CUDA device that this is.
     pub fn cuda(&self) -> Option<&Cuda> {
@@ -99,57 +92,26 @@ impl AnyDevice {
     /// # Safety
     /// The stream must be alive whenever the result, or a mapping, step or ring that was given it, is used.
     pub unsafe fn stream(&self, handle: usize) -> AnyStream {
-        // SAFETY: the caller's contract.
-        AnyStream(unsafe { self.core.api.adopt_queue(handle) })
+        AnyStream(match &self.typed {
+            // SAFETY: the caller keeps the stream alive.
+            Typed::Cuda(cuda) => unsafe { cuda.raw_queue(handle) },
+            Typed::OpenCl(_) => Queue { handle, ..Queue::default() },
+            Typed::Host => Queue::default(),
+        })
     }
 
-    /// Hands objects to the device. `batch` visits the same distinct objects, in the same order, on every call.
-    pub fn acquire(&self, stream: AnyStream, mut batch: impl FnMut(&mut dyn FnMut(&mut Object, Access))) -> Result<()> {
-        let mut checked = Ok(());
-        batch(&mut |object, _| checked = checked.clone().and_then(|()| object.check_unmapped()));
-        checked?;
-        self.core.acquire(&mut Visits(&mut batch), stream.0)?;
-        batch(&mut |object, _| object.stream = stream);
-        Ok(())
+    /// The name of the GPU or processor.
+    pub fn name(&self) -> &str {
+        &self.core.backend.info().name
     }
 
-    /// Hands mapped objects back to GL, from one batch or several. The access that `batch` gives is not looked at.
-    pub fn release(&self, stream: AnyStream, mut batch: impl FnMut(&mut dyn FnMut(&mut Object, Access))) -> Result<()> {
-        let (mut checked, mut strayed) = (Ok(()), false);
-        batch(&mut |object, _| {
-            strayed |= object.stream != stream;
-            checked = checked.clone().and_then(|()| {
-                let gl = object.raw.gl_object();
-                ensure!(object.raw.device().is(&self.core), InvalidArgument, "{gl} was made by another device");
-                object.view().map(drop)
-            });
-        });
-        checked?;
-        // The stream that they were mapped on may still be copying, and may be gone, so no event can be put on it.
-        if strayed {
-            self.core.exporter.watch(self.core.api.finish(None))?;
-        }
-        self.core.release(&mut Visits(batch), stream.0)
-    }
-}
-
-impl Sealed for AnyDevice {}
-impl Device for AnyDevice {
-    type Stream = AnyStream;
-
-    fn core(&self, _: Token) -> &raw::Device {
-        &self.core
+    /// The GL context that the device was made with.
+    pub fn gl(&self) -> &Gl {
+        self.core.gl.as_gl()
     }
 
-    fn with_core(&self, core: raw::Device, _: Token) -> Self {
-        Self { core, typed: self.typed.clone() }
-    }
-
-    fn backend_of(_: &AnyStream, _: Token) -> Result<StreamBackend> {
-        Err(crate::types::error::error!(Unsupported, "a raw stream does not say which API it is of"))
-    }
-
-    fn queue(stream: &AnyStream, _: Token) -> Queue {
-        stream.0
+    /// A handle to the same device that makes its objects on other routes.
+    pub fn with_routing(&self, routing: Routing) -> Self {
+        Self { core: self.core.with_routing(routing), typed: self.typed.clone() }
     }
 }

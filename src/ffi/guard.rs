@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
-use crate::types::threads::lock;
+use crate::types::lock;
 
 /// A number that identifies the calling thread and is never reused. `std::thread::current` will not do, because it
 /// panics in a destructor that runs at exit.

@@ -1,27 +1,29 @@
-//! The core as the C library, the drop-in layer and the Python package need it: a device that is chosen at run time,
-//! and hand-offs that span calls. What the typed API proves with lifetimes is checked here when it is used.
+//! What the C library, the drop-in layer and the Python package share: a second thin skin over the engine.
 //!
-//! It serves the bindings in this repository alone, and changes with them: it is no part of the crate's API.
+//! Here a device is chosen at run time, and a mapping, a step or a draft spans several calls. What the typed API proves
+//! with lifetimes is therefore checked at each use. This module serves the bindings in this repository alone and changes
+//! with them, so it is no part of the crate's API.
 
 mod context;
 mod device;
 mod gl;
 mod guard;
+mod kind;
 mod object;
 mod ping_pong;
 mod ring;
-mod transfer;
 mod view;
 
-pub use crate::backend::ElementType;
-pub use crate::raw::Access;
-pub use crate::ring::channel::Patience;
+pub use crate::engine::Access;
+pub use crate::engine::ring::Timeout;
+pub use crate::engine::transfer::{Home, LinearMemory, Transfer};
+pub use crate::hal::ElementType;
 pub use context::{AnyHeadless, is_current};
 pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
 pub use gl::{AnyContext, Storage};
 pub use guard::{Claimed, Guard, Refusal};
-pub use object::{Kind, Object};
+pub use kind::Kind;
+pub use object::Object;
 pub use ping_pong::PingPong;
-pub use ring::{Holding, Lent, Part, Receiving, Sending};
-pub use transfer::{Home, Memory, Transfer};
+pub use ring::{Lent, Part, RingEnd};
 pub use view::View;

@@ -1,12 +1,12 @@
-//! The ends of a ring behind one pair of traits, whichever side they are on, with drafts that span calls.
+//! Either end of a ring as one type, with drafts that span calls.
 
-use super::{AnyDevice, Kind, Patience, View};
-use crate::ring::{Contents, Frame, Receiver, Sender, Side};
-use crate::route::Route;
-use crate::sys::gl::Gl;
-use crate::types::error::{Result, ensure, error};
+use super::device::{AnyDevice, AnyStream};
+use super::kind::Kind;
+use super::view::View;
+use crate::engine::ring::{self, Contents, Delivery, Direction, HeldSlot, Receiver, Sender, Timeout};
+use crate::types::{Result, Route, ensure, error};
 
-/// One of a frame's objects.
+/// Names one of a frame's objects.
 #[derive(Clone, Copy, Debug)]
 pub enum Part {
     /// The texture with this number.
@@ -17,145 +17,123 @@ pub enum Part {
 
 /// One of a frame's objects, as an end has it.
 pub enum Lent<'a> {
-    /// At GL's end: its name.
+    /// GL's end has its name.
     Gl(u32, Kind),
-    /// At the device's end.
+    /// The device's end has a view of it.
     Device(View<'a>),
 }
 
-/// What differs between GL's end and the device's.
-pub trait AnySide: Side + Sized {
-    fn lent<'a, P>(frame: Frame<'a, Self, P>, part: Part, writable: bool) -> Result<Lent<'a>>;
-
-    fn resize_sender<P>(_: &mut Sender<Self, P>, _: &Contents) -> Result<()> {
-        only_gl("resize a ring")
-    }
-
-    fn resize_receiver<P>(_: &mut Receiver<Self, P>, _: &Contents) -> Result<()> {
-        only_gl("resize a ring")
-    }
-
-    fn copy_texture_to<P>(_: Frame<'_, Self, P>, _: usize, _: u32) -> Result<()> {
-        only_gl("copy into a GL texture")
-    }
+enum Role<P> {
+    Sender(Sender<P>),
+    Receiver(Receiver<P>),
 }
 
-fn only_gl(what: &str) -> Result<()> {
-    Err(error!(InvalidArgument, "only GL's end can {what}, and this is the device's"))
-}
+/// The sender or the receiver of a ring, on GL's side or the device's. `P` is each frame's payload.
+pub struct RingEnd<P>(Role<P>);
 
-impl AnySide for Gl {
-    fn lent<'a, P>(frame: Frame<'a, Self, P>, part: Part, _: bool) -> Result<Lent<'a>> {
-        let contents = frame.contents();
-        Ok(match part {
-            Part::Texture(index) => Lent::Gl(frame.texture_name(index)?, Kind::Texture(contents.textures()[index])),
-            Part::Buffer(index) => Lent::Gl(frame.buffer_name(index)?, Kind::Buffer(contents.buffers()[index])),
+impl<P: Send + 'static> RingEnd<P> {
+    /// Makes a ring, and gives its sender and its receiver. The device's end works on `stream`.
+    pub fn pair(
+        device: &AnyDevice,
+        to_gl: bool,
+        contents: &Contents,
+        delivery: Delivery,
+        depth: usize,
+        stream: AnyStream,
+    ) -> Result<(Self, Self)> {
+        let direction = if to_gl { Direction::ToGl } else { Direction::FromGl };
+        let (sender, receiver) = ring::open(&device.core, direction, &contents.plan(delivery, depth), stream.0)?;
+        Ok((Self(Role::Sender(sender)), Self(Role::Receiver(receiver))))
+    }
+
+    /// Whether this is the end that fills frames.
+    pub fn is_sender(&self) -> bool {
+        matches!(self.0, Role::Sender(_))
+    }
+
+    /// How frames travel.
+    pub fn route(&self) -> Route {
+        match &self.0 {
+            Role::Sender(sender) => sender.route(),
+            Role::Receiver(receiver) => receiver.route(),
+        }
+    }
+
+    /// Gives later drafts other contents. Only GL's end can do that.
+    pub fn resize(&mut self, contents: &Contents) -> Result<()> {
+        match &mut self.0 {
+            Role::Sender(sender) => sender.resize(contents),
+            Role::Receiver(receiver) => receiver.resize(contents),
+        }
+    }
+
+    /// An object of the draft that has begun, or of the frame that was received last.
+    pub fn lent(&self, part: Part) -> Result<Lent<'_>> {
+        let slot = self.held()?;
+        let contents = slot.contents();
+        let (position, kind) = match part {
+            Part::Texture(index) => (contents.texture_position(index)?, Kind::Texture(contents.textures()[index])),
+            Part::Buffer(index) => (contents.buffer_position::<u8>(index)?, Kind::Buffer(contents.buffers()[index])),
+        };
+        Ok(match slot.queue() {
+            Some(queue) => Lent::Device(View::new(&slot.memories()[position], queue, self.is_sender())),
+            None => Lent::Gl(slot.gl_name(position)?, kind),
         })
     }
 
-    fn resize_sender<P>(sender: &mut Sender<Self, P>, contents: &Contents) -> Result<()> {
-        sender.resize(contents)
+    /// Sender: begins a draft. Returns false if no slot is free in time.
+    pub fn begin(&mut self, timeout: Timeout) -> Result<bool> {
+        let sender = self.sender()?;
+        ensure!(sender.draft().is_none(), StillMapped, "a draft has begun: finish or cancel it first");
+        sender.begin(timeout)
     }
 
-    fn resize_receiver<P>(receiver: &mut Receiver<Self, P>, contents: &Contents) -> Result<()> {
-        receiver.resize(contents)
+    /// Sender: ends the draft, and gives it to the receiver.
+    pub fn publish(&mut self, payload: P) -> Result<()> {
+        self.sender_with_draft()?.publish(payload)
     }
 
-    fn copy_texture_to<P>(frame: Frame<'_, Self, P>, index: usize, name: u32) -> Result<()> {
-        frame.copy_texture_to(index, name)
-    }
-}
-
-impl AnySide for AnyDevice {
-    fn lent<'a, P>(frame: Frame<'a, Self, P>, part: Part, writable: bool) -> Result<Lent<'a>> {
-        let (resident, stream) = match part {
-            Part::Texture(index) => frame.texture(index).map(|view| (view.resident, view.stream)),
-            Part::Buffer(index) => frame.buffer::<u8>(index).map(|view| (view.resident, view.stream)),
-        }?;
-        Ok(Lent::Device(View::new(resident, *stream, writable)))
-    }
-}
-
-/// Either end of a ring.
-pub trait Holding {
-    /// How frames travel.
-    fn route(&self) -> Route;
-    /// An object of the draft that has begun, or of the frame that was received last.
-    fn lent(&self, part: Part) -> Result<Lent<'_>>;
-    /// Gives later drafts other contents. Only GL's end can.
-    fn resize(&mut self, contents: &Contents) -> Result<()>;
-}
-
-/// A [`Sender`].
-pub trait Sending<P>: Holding {
-    /// Begins a draft, unless no slot is free in time.
-    fn begin(&mut self, patience: Patience) -> Result<bool>;
-    /// Ends the draft. It is published only with a payload.
-    fn end(&mut self, payload: Option<P>) -> Result<()>;
-}
-
-/// A [`Receiver`].
-pub trait Receiving<P>: Holding {
-    /// Moves on to a new frame and gives its payload, unless there is none in time.
-    fn receive(&mut self, patience: Patience) -> Result<Option<&P>>;
-    /// Has GL copy one of the frame's textures into the app's own.
-    fn copy_texture_to(&self, index: usize, gl_name: u32) -> Result<()>;
-}
-
-fn draft<S: Side, P>(sender: &Sender<S, P>) -> Result<Frame<'_, S>> {
-    sender.draft().ok_or_else(|| error!(InvalidArgument, "the sender has no draft: acquire one first"))
-}
-
-fn frame<S: Side, P>(receiver: &Receiver<S, P>) -> Result<Frame<'_, S, P>> {
-    receiver.current().ok_or_else(|| error!(InvalidArgument, "the receiver has no frame yet: advance it first"))
-}
-
-impl<S: AnySide, P> Holding for Sender<S, P> {
-    fn route(&self) -> Route {
-        Sender::route(self)
+    /// Sender: ends the draft, so that the receiver never sees it.
+    pub fn discard(&mut self) -> Result<()> {
+        self.sender_with_draft()?.discard()
     }
 
-    fn lent(&self, part: Part) -> Result<Lent<'_>> {
-        S::lent(draft(self)?, part, true)
+    /// Receiver: moves on to a new frame and gives its payload, unless there is none in time.
+    pub fn advance(&mut self, timeout: Timeout) -> Result<Option<&P>> {
+        let Role::Receiver(receiver) = &mut self.0 else { return Err(wrong_end("sender", "receiver")) };
+        Ok(if receiver.advance(timeout)? { receiver.frame().map(|(_, payload)| payload) } else { None })
     }
 
-    fn resize(&mut self, contents: &Contents) -> Result<()> {
-        S::resize_sender(self, contents)
+    /// GL's receiver: has GL copy one of the frame's textures into the app's own.
+    pub fn copy_texture_to(&self, index: usize, gl_name: u32) -> Result<()> {
+        if self.is_sender() {
+            Err(wrong_end("sender", "receiver"))
+        } else {
+            self.held()?.copy_texture_to(index, gl_name)
+        }
+    }
+
+    fn sender(&mut self) -> Result<&mut Sender<P>> {
+        if let Role::Sender(sender) = &mut self.0 { Ok(sender) } else { Err(wrong_end("receiver", "sender")) }
+    }
+
+    fn sender_with_draft(&mut self) -> Result<&mut Sender<P>> {
+        self.sender()?;
+        self.held()?;
+        self.sender()
+    }
+
+    fn held(&self) -> Result<HeldSlot<'_>> {
+        let (slot, missing) = match &self.0 {
+            Role::Sender(sender) => (sender.draft(), "the sender has no draft: acquire one first"),
+            Role::Receiver(receiver) => {
+                (receiver.frame().map(|(slot, _)| slot), "the receiver has no frame yet: advance it first")
+            }
+        };
+        slot.ok_or_else(|| error!(InvalidArgument, "{missing}"))
     }
 }
 
-impl<S: AnySide, P> Sending<P> for Sender<S, P> {
-    fn begin(&mut self, patience: Patience) -> Result<bool> {
-        ensure!(self.draft().is_none(), StillMapped, "a draft has begun: finish or cancel it first");
-        self.hold_within(patience).map(|()| self.draft().is_some())
-    }
-
-    fn end(&mut self, payload: Option<P>) -> Result<()> {
-        draft(self)?;
-        self.give_up(payload)
-    }
-}
-
-impl<S: AnySide, P> Holding for Receiver<S, P> {
-    fn route(&self) -> Route {
-        Receiver::route(self)
-    }
-
-    fn lent(&self, part: Part) -> Result<Lent<'_>> {
-        S::lent(frame(self)?, part, false)
-    }
-
-    fn resize(&mut self, contents: &Contents) -> Result<()> {
-        S::resize_receiver(self, contents)
-    }
-}
-
-impl<S: AnySide, P> Receiving<P> for Receiver<S, P> {
-    fn receive(&mut self, patience: Patience) -> Result<Option<&P>> {
-        Ok(self.advance_within(patience)?.map(|frame| frame.payload()))
-    }
-
-    fn copy_texture_to(&self, index: usize, gl_name: u32) -> Result<()> {
-        S::copy_texture_to(frame(self)?, index, gl_name)
-    }
+fn wrong_end(role: &str, wanted: &str) -> crate::types::Error {
+    error!(InvalidArgument, "this end of the ring is the {role}: use the {wanted}")
 }

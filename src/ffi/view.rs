@@ -1,27 +1,29 @@
 //! The device's side of an object while the device has it.
 
-use super::{AnyStream, Kind, Transfer};
-use crate::backend::Resident;
-use crate::cuda::Sampler;
-use crate::cuda::context::Context;
-use crate::types::error::{Result, ensure};
+use super::device::AnyStream;
+use super::kind::Kind;
+use crate::devices::cuda::{self, Sampler};
+use crate::engine::Access;
+use crate::engine::transfer::{Home, LinearMemory, Plan, Transfer};
+use crate::hal::{DeviceMemory, Queue};
+use crate::types::{Result, ensure};
 
 /// A buffer or an image that the device has now. The handles that it gives are good until the device gives it up.
 #[derive(Clone, Copy)]
 pub struct View<'v> {
-    resident: &'v Resident,
+    memory: &'v DeviceMemory,
     stream: AnyStream,
     writable: bool,
 }
 
 impl<'v> View<'v> {
-    pub(super) fn new(resident: &'v Resident, stream: AnyStream, writable: bool) -> Self {
-        Self { resident, stream, writable }
+    pub(super) fn new(memory: &'v DeviceMemory, queue: Queue, writable: bool) -> Self {
+        Self { memory, stream: AnyStream(queue), writable }
     }
 
     /// What it holds.
     pub fn kind(&self) -> Kind {
-        Kind::of(self.resident.shape)
+        Kind::of(self.memory.shape)
     }
 
     /// The stream that work on it goes on.
@@ -37,28 +39,27 @@ impl<'v> View<'v> {
     /// A buffer, or a level with all its layers: a `CUdeviceptr` or a `CUarray`, a `cl_mem`, or a host address.
     pub fn memory(&self, level: u32) -> Result<u64> {
         self.kind().check_level(level)?;
-        self.resident.api.native(self.resident, level)
+        self.memory.level(level)
     }
 
-    fn cuda_image(&self, level: u32) -> Result<&'v Context> {
-        self.kind().desc()?.check_level(level)?;
-        Context::of(self.resident)
+    /// Checks that this is an image which has the level.
+    fn image(&self, level: u32) -> Result<&'v DeviceMemory> {
+        self.kind().desc()?.check_level(level).map(|()| self.memory)
     }
 
     /// A `CUmipmappedArray`.
     pub fn mipmapped_array(&self) -> Result<u64> {
-        let context = self.cuda_image(0)?;
-        context.enter().and_then(|_entered| Ok(context.mipmapped_array(self.resident.memory)? as u64))
+        self.image(0)?.memory.mip_chain()
     }
 
     /// A `CUsurfObject`, which the object owns.
     pub fn surface(&self, level: u32) -> Result<u64> {
-        self.cuda_image(level)?.surface(self.resident, level)
+        cuda::context_of(self.image(level)?)?.surface(self.memory, level)
     }
 
     /// A `CUtexObject`, which the object owns.
     pub fn texture_object(&self, level: u32, sampler: &Sampler) -> Result<u64> {
-        self.cuda_image(level)?.texture_object(self.resident, level, sampler)
+        cuda::context_of(self.image(level)?)?.texture_object(self.memory, level, sampler)
     }
 
     /// Queues a transfer. `stream` must be the view's own.
@@ -66,15 +67,30 @@ impl<'v> View<'v> {
     /// # Safety
     /// The transfer's memory must be what it says, and stay alive and otherwise unused for as long as its `Home` says.
     pub unsafe fn transfer(&self, level: u32, transfer: &Transfer, stream: AnyStream) -> Result<()> {
-        let (api, desc) = (&self.resident.api, self.kind().desc()?);
+        let writes = transfer.access(&self.kind().desc()?).writes();
         ensure!(stream == self.stream, InvalidStream, "the device has the image on another stream: copy on that one");
-        ensure!(self.writable || !transfer.access(&desc).writes(), InvalidArgument, "the image may only be read now");
-        // SAFETY: the device has the image, and the caller answers for the memory.
-        unsafe { transfer.check(api, &desc, level)?.run(self.resident, stream.0) }
+        ensure!(self.writable || !writes, InvalidArgument, "the image may only be read now");
+        // SAFETY: the device has the image, and the caller vouches for the transfer's memory.
+        unsafe { plan(self.memory, level, transfer)?.0.run(self.memory, stream.0) }
     }
 
     /// Orders work on another stream than the view's own, by waiting for the whole device now and when the view ends.
-    pub fn stray(&self) -> Result<()> {
-        self.resident.order_use(false)
+    pub fn use_on_other_stream(&self) -> Result<()> {
+        self.memory.use_on_other_queue()
     }
+}
+
+/// Checks a transfer whose memory is a raw address, and gives what the image must be mapped for.
+pub(super) fn plan(image: &DeviceMemory, level: u32, transfer: &Transfer) -> Result<(Plan, Access)> {
+    let desc = Kind::of(image.shape).desc()?;
+    if let Some(LinearMemory { start, bytes, element, home }) = transfer.memory() {
+        ensure!(start != 0 && bytes > 0, InvalidArgument, "the memory is null or empty");
+        ensure!(start.checked_add(bytes as u64).is_some(), InvalidArgument, "{bytes} bytes do not fit at {start:#x}");
+        let aligned = start.is_multiple_of(element.component().size() as u64);
+        ensure!(aligned, InvalidArgument, "{start:#x} is not aligned for {element:?}");
+        if home != Home::Host {
+            image.backend.check_reachable(start, bytes)?;
+        }
+    }
+    Ok((transfer.plan(&desc, level)?, transfer.access(&desc)))
 }

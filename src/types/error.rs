@@ -63,7 +63,7 @@ impl Error {
 
     /// Whether the failure is specific to the route that was tried, so that the next route is worth trying. A temporary
     /// failure such as running out of memory does not count: it must not silently select a slower route.
-    pub(crate) fn is_about_the_route(&self) -> bool {
+    pub(crate) fn is_route_specific(&self) -> bool {
         matches!(self.kind, ErrorKind::Unsupported | ErrorKind::Driver)
     }
 
@@ -96,7 +96,7 @@ impl std::error::Error for Error {}
 /// Makes an error of the named kind from a format string.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::types::error::Error::new($crate::types::error::ErrorKind::$kind, format!($($message)+))
+        $crate::types::Error::new($crate::types::ErrorKind::$kind, format!($($message)+))
     };
 }
 
@@ -105,7 +105,7 @@ macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::types::error::error!($kind, $($message)+));
+            return Err($crate::types::error!($kind, $($message)+));
         }
     }};
 }

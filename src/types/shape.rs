@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::types::error::{Result, ensure, error};
-use crate::types::format::Format;
+use super::error::{Result, ensure, error};
+use super::format::Format;
 
 /// The kind of a GL image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

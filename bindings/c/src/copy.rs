@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 
-use glshare::ffi::{ElementType, Home, Memory, Transfer};
+use glshare::ffi::{ElementType, Home, LinearMemory, Transfer};
 use glshare::{ImageDesc, Layout, Nv12, YuvMatrix};
 
 use crate::arguments::{Versioned, array, constant};
@@ -91,7 +91,7 @@ unsafe impl Versioned for glshare_nv12 {
 }
 
 impl glshare_layout {
-    fn memory(&self) -> Result<Memory> {
+    fn memory(&self) -> Result<LinearMemory> {
         let elements = [
             (GLSHARE_ELEMENT_U8, ElementType::U8),
             (GLSHARE_ELEMENT_U16, ElementType::U16),
@@ -99,7 +99,12 @@ impl glshare_layout {
             (GLSHARE_ELEMENT_F32, ElementType::F32),
         ];
         let element = constant(self.element, "GLSHARE_ELEMENT_", elements)?;
-        Ok(Memory { start: self.memory.expose_provenance() as u64, bytes: self.bytes, element, home: Home::Stream })
+        Ok(LinearMemory {
+            start: self.memory.expose_provenance() as u64,
+            bytes: self.bytes,
+            element,
+            home: Home::Stream,
+        })
     }
 
     fn layout(&self, image: &ImageDesc, default_channels: usize) -> Result<Layout> {
@@ -190,7 +195,7 @@ unsafe fn copy(
     image: glshare_object,
     layout: *const glshare_layout,
     stream: *mut c_void,
-    direction: fn(Memory, Layout) -> Transfer,
+    direction: fn(LinearMemory, Layout) -> Transfer,
 ) -> glshare_status {
     // SAFETY: the caller guarantees the layout, its memory and the stream.
     call(|| unsafe {

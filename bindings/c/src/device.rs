@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use glshare::ffi::{self, AnyDevice, AnyStream};
 use glshare::opencl3::command_queue::CommandQueue;
-use glshare::{Cuda, Device as _, Gl, Host, OpenCl, Route, Routing};
+use glshare::{Cuda, Gl, Host, OpenCl, Route, Routing};
 
 use crate::arguments::{Out, Versioned, constant};
 use crate::handles::{self, HandleType};

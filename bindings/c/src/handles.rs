@@ -30,11 +30,8 @@ pub(crate) fn insert<T: HandleType>(value: T) -> *mut T::Opaque {
 }
 
 /// Makes a handle for any thread.
-///
-/// # Safety
-/// The value must be safe to send to another thread, even if its type is not `Send`.
-pub(crate) unsafe fn insert_for_any_thread<T: HandleType>(value: T) -> *mut T::Opaque {
-    // SAFETY: the caller guarantees that the value can be sent to another thread.
+pub(crate) fn insert_for_any_thread<T: HandleType + Send>(value: T) -> *mut T::Opaque {
+    // SAFETY: the value is `Send`.
     register::<T>(unsafe { Guard::for_any_thread(Box::new(value)) })
 }
 

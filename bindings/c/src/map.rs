@@ -104,13 +104,9 @@ impl Batch {
         Ok((batch, first))
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(&mut ffi::Object, Access)) {
-        for (claim, access) in &mut self.0 {
-            // This always matches, because `Batch::claim` has already made the same calls.
-            if let Ok((object, _)) = ObjectRef::of(claim).and_then(ObjectRef::object_mut) {
-                visitor(object, *access);
-            }
-        }
+    fn objects(&mut self) -> impl Iterator<Item = (&mut ffi::Object, Access)> {
+        // This leaves none out, because `claim` has already made the same calls.
+        self.0.iter_mut().filter_map(|(claim, access)| Some((ObjectRef::of(claim).ok()?.object_mut().ok()?.0, *access)))
     }
 }
 
@@ -140,7 +136,7 @@ pub unsafe extern "C" fn glshare_map(
         let (mut batch, Some(device)) = Batch::claim(&*array(objects, count, "objects")?, accesses)? else {
             return Ok(());
         };
-        Ok(device.any.acquire(device.stream(stream), |visitor| batch.visit(visitor))?)
+        Ok(device.any.acquire(device.stream(stream), batch.objects())?)
     })
 }
 
@@ -152,7 +148,7 @@ pub unsafe extern "C" fn glshare_unmap(objects: *const glshare_object, count: us
         let objects = unsafe { &*array(objects, count, "objects")? };
         let (mut batch, Some(device)) = Batch::claim(objects, None)? else { return Ok(()) };
         let stream = ObjectRef::of(&mut batch.0[0].0)?.view()?.stream();
-        Ok(device.any.release(stream, |visitor| batch.visit(visitor))?)
+        Ok(device.any.release(stream, batch.objects().map(|(object, _)| object))?)
     })
 }
 

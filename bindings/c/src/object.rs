@@ -223,7 +223,7 @@ pub unsafe extern "C" fn glshare_object_route(
             Ok(match found {
                 ObjectRef::Own(own) => of(&own.object),
                 ObjectRef::Front(ping_pong) | ObjectRef::Next(ping_pong) => of(ping_pong.inner.front()),
-                ObjectRef::InRing(ring, _) => (ring.end().route(), ring.end().route() == glshare::Route::External),
+                ObjectRef::InRing(ring, _) => (ring.end.route(), ring.end.route() == glshare::Route::External),
             })
         })?;
         // SAFETY: the header requires both pointers to be null or writable.

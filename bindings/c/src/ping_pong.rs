@@ -83,13 +83,13 @@ pub unsafe extern "C" fn glshare_ping_pong_begin(ping_pong: glshare_ping_pong, s
 /// Hands both objects back to GL, and makes what was written the front.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ping_pong_finish(ping_pong: glshare_ping_pong) -> glshare_status {
-    with(ping_pong, |it| Ok(it.inner.end(true)?))
+    with(ping_pong, |it| Ok(it.inner.finish()?))
 }
 
 /// Hands both objects back to GL, and keeps the front as it was.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ping_pong_cancel(ping_pong: glshare_ping_pong) -> glshare_status {
-    with(ping_pong, |it| Ok(it.inner.end(false)?))
+    with(ping_pong, |it| Ok(it.inner.cancel()?))
 }
 
 /// Replaces every object with a zeroed one. A failure keeps the old ones.

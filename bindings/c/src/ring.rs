@@ -3,8 +3,7 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use glshare::Device as _;
-use glshare::ffi::{Holding, Kind, Lent, Part, Patience, Receiving, Sending};
+use glshare::ffi::{Kind, Lent, Part, RingEnd, Timeout};
 use glshare::ring::{Contents, Delivery};
 
 use crate::arguments::{Out, Versioned, constant};
@@ -12,7 +11,7 @@ use crate::desc::glshare_desc;
 use crate::device::{Device, Streams, glshare_device};
 use crate::handles::{self, HandleType};
 use crate::object_handle::{FIRST_RING_PART, glshare_object};
-use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status, invalid};
+use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status};
 
 pub struct glshare_ring_opaque;
 /// One end of a ring: slots that the sender fills while the receiver uses earlier ones.
@@ -50,13 +49,8 @@ unsafe impl Versioned for glshare_ring_desc {
     const NAME: &str = "glshare_ring_desc";
 }
 
-enum End {
-    Sender(Box<dyn Sending<u64>>),
-    Receiver(Box<dyn Receiving<u64>>),
-}
-
 pub(crate) struct Ring {
-    end: End,
+    pub(crate) end: RingEnd<u64>,
     pub(crate) streams: Streams,
 }
 
@@ -66,31 +60,9 @@ impl HandleType for Ring {
 }
 
 impl Ring {
-    pub(crate) fn end(&self) -> &dyn Holding {
-        match &self.end {
-            End::Sender(sender) => &**sender,
-            End::Receiver(receiver) => &**receiver,
-        }
-    }
-
-    /// The object of the current draft or frame that a handle's part number names.
     pub(crate) fn lent(&self, part: usize) -> Result<Lent<'_>> {
         let (index, is_texture) = ((part - FIRST_RING_PART) / 2, (part - FIRST_RING_PART).is_multiple_of(2));
-        Ok(self.end().lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
-    }
-
-    fn sender(&mut self) -> Result<&mut dyn Sending<u64>> {
-        let End::Sender(sender) = &mut self.end else {
-            return Err(invalid!("this end of the ring is the receiver: pass the sender"));
-        };
-        Ok(&mut **sender)
-    }
-
-    fn receiver(&mut self) -> Result<&mut dyn Receiving<u64>> {
-        let End::Receiver(receiver) = &mut self.end else {
-            return Err(invalid!("this end of the ring is the sender: pass the receiver"));
-        };
-        Ok(&mut **receiver)
+        Ok(self.end.lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
     }
 }
 
@@ -110,13 +82,8 @@ unsafe fn contents(first: *const glshare_desc, count: u32) -> Result<Contents> {
     })
 }
 
-fn patience(nanoseconds: i64) -> Patience {
-    nanoseconds.try_into().map_or(Patience::Forever, |limit| Patience::For(Duration::from_nanos(limit)))
-}
-
-/// Boxes a value, and has the compiler check that it is `Send` before its type is erased.
-fn sendable<T: Send>(end: T) -> Box<T> {
-    Box::new(end)
+fn timeout(nanoseconds: i64) -> Timeout {
+    nanoseconds.try_into().map_or(Timeout::Never, |limit| Timeout::After(Duration::from_nanos(limit)))
 }
 
 /// Makes both ends of a ring. The device's end works on `stream`, which cannot be the per-thread stream.
@@ -142,17 +109,13 @@ pub unsafe extern "C" fn glshare_ring_create(
         let delivery = constant(desc.delivery, "GLSHARE_DELIVERY_", deliveries)?;
         let to_gl =
             constant(desc.direction, "GLSHARE_RING_", [(GLSHARE_RING_TO_GL, true), (GLSHARE_RING_FROM_GL, false)])?;
-        let ((of_device, device_out), (of_gl, gl_out)) = if to_gl {
-            let ends = device.any.ring_to_gl(&contents, delivery, depth, &stream)?;
-            ((End::Sender(sendable(ends.0)), sender), (End::Receiver(Box::new(ends.1)), receiver))
-        } else {
-            let ends = device.any.ring_from_gl(&contents, delivery, depth, &stream)?;
-            ((End::Receiver(sendable(ends.1)), receiver), (End::Sender(Box::new(ends.0)), sender))
+        let (sending, receiving) = RingEnd::pair(&device.any, to_gl, &contents, delivery, depth, stream)?;
+        let insert = |end, is_gls| {
+            let ring = Ring { end, streams: device.streams.clone() };
+            if is_gls { handles::insert(ring) } else { handles::insert_for_any_thread(ring) }
         };
-        let ring = |end| Ring { end, streams: *sendable(device.streams.clone()) };
-        // SAFETY: both of the ring's fields have passed through `sendable`, so both are `Send`.
-        device_out.set(unsafe { handles::insert_for_any_thread(ring(of_device)) })?;
-        gl_out.set(handles::insert(ring(of_gl)))
+        sender.set(insert(sending, !to_gl))?;
+        receiver.set(insert(receiving, to_gl))
     })
 }
 
@@ -194,7 +157,7 @@ pub unsafe extern "C" fn glshare_ring_buffer(
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_acquire(sender: glshare_ring, timeout_ns: i64) -> glshare_status {
     with(sender, |ring| {
-        let begun = ring.sender()?.begin(patience(timeout_ns))?;
+        let begun = ring.end.begin(timeout(timeout_ns))?;
         begun.then_some(()).ok_or_else(|| Failure::new(GLSHARE_TIMEOUT, "no slot was free in time"))
     })
 }
@@ -203,13 +166,13 @@ pub extern "C" fn glshare_ring_acquire(sender: glshare_ring, timeout_ns: i64) ->
 /// such as a timestamp, that the receiver gets with the frame.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_finish(sender: glshare_ring, payload: u64) -> glshare_status {
-    with(sender, |ring| Ok(ring.sender()?.end(Some(payload))?))
+    with(sender, |ring| Ok(ring.end.publish(payload)?))
 }
 
 /// Sender: discards the draft. The receiver never sees it.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_cancel(sender: glshare_ring) -> glshare_status {
-    with(sender, |ring| Ok(ring.sender()?.end(None)?))
+    with(sender, |ring| Ok(ring.end.discard()?))
 }
 
 /// Receiver: waits for a new frame, and releases the previous one. Writes the frame's payload unless `payload` is null.
@@ -224,7 +187,7 @@ pub unsafe extern "C" fn glshare_ring_advance(
     payload: *mut u64,
 ) -> glshare_status {
     with(receiver, |ring| {
-        let received = ring.receiver()?.receive(patience(timeout_ns))?;
+        let received = ring.end.advance(timeout(timeout_ns))?;
         let received = *received.ok_or_else(|| Failure::new(GLSHARE_TIMEOUT, "no new frame came in time"))?;
         // SAFETY: the header requires `payload` to be null or writable.
         unsafe { Out::set_optional(payload, received) };
@@ -235,7 +198,7 @@ pub unsafe extern "C" fn glshare_ring_advance(
 /// GL's receiver: has GL copy one of the frame's textures into the app's own, for toolkits that want one fixed name.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_ring_copy_texture_to(receiver: glshare_ring, index: u32, gl_name: u32) -> glshare_status {
-    with(receiver, |ring| Ok(ring.receiver()?.copy_texture_to(index as usize, gl_name)?))
+    with(receiver, |ring| Ok(ring.end.copy_texture_to(index as usize, gl_name)?))
 }
 
 /// GL's end: changes the contents of later drafts. Frames in flight keep their old contents. A failure changes nothing.
@@ -248,10 +211,7 @@ pub unsafe extern "C" fn glshare_ring_resize(
     with(ring, |ring| {
         // SAFETY: the header requires `contents` to hold `count` structs.
         let contents = unsafe { self::contents(contents, count) }?;
-        Ok(match &mut ring.end {
-            End::Sender(sender) => sender.resize(&contents),
-            End::Receiver(receiver) => receiver.resize(&contents),
-        }?)
+        Ok(ring.end.resize(&contents)?)
     })
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use glshare::ffi::{self, AnyDevice, Kind};
+use glshare::ffi::{self, AnyDevice, Kind, RingEnd};
 use glshare::opencl3::command_queue::CommandQueue;
 use glshare::ring::{Contents, Delivery};
-use glshare::{Cuda, Device as _, Gl, Host, Route, Routing};
+use glshare::{Cuda, Gl, Host, Route, Routing};
 use pyo3::prelude::*;
 
 use crate::desc::{Desc, TARGETS, parse};
@@ -96,13 +96,8 @@ impl Device {
         self.any.with(py, |any| {
             // SAFETY: the package's ring classes keep the stream alive until their end is closed.
             let (contents, stream) = (Contents::new().texture(parse(&desc)?), unsafe { any.stream(stream) });
-            Ok(if to_gl {
-                let (sender, receiver) = any.ring_to_gl(&contents, delivery, depth, &stream)?;
-                (End::device_sender(sender), End::receiver(receiver))
-            } else {
-                let (sender, receiver) = any.ring_from_gl(&contents, delivery, depth, &stream)?;
-                (End::sender(sender), End::device_receiver(receiver))
-            })
+            let (sender, receiver) = RingEnd::pair(any, to_gl, &contents, delivery, depth, stream)?;
+            Ok((End::new(sender, !to_gl), End::new(receiver, to_gl)))
         })
     }
 }

@@ -84,14 +84,12 @@ impl Object {
             named("the mode", mode, [("r", Access::Read), ("rw", Access::ReadWrite), ("w", Access::Overwrite)])?;
         self.shared.with(py, |Shared { object, device, .. }| {
             // SAFETY: the package keeps the stream until the mapping ends.
-            Ok(device.acquire(unsafe { device.stream(stream) }, |visitor| visitor(object, access))?)
+            Ok(device.acquire(unsafe { device.stream(stream) }, [(object, access)])?)
         })
     }
 
     fn unmap(&self, py: Python<'_>) -> PyResult<()> {
-        self.shared.with(py, |Shared { object, device, .. }| {
-            Ok(device.release(object.view()?.stream(), |visitor| visitor(object, Access::Read))?)
-        })
+        self.shared.with(py, |Shared { object, device, .. }| Ok(device.release(object.view()?.stream(), [object])?))
     }
 
     /// The mapped object's pointer, `CUarray` or `cl_mem`.
@@ -109,7 +107,7 @@ impl Object {
 
     /// Declares that the mapping is also used on another stream than its own, so that this use is ordered too.
     fn stray(&self, py: Python<'_>) -> PyResult<()> {
-        self.shared.with(py, |it| Ok(it.object.view()?.stray()?))
+        self.shared.with(py, |it| Ok(it.object.view()?.use_on_other_stream()?))
     }
 
     /// A capsule over the mapped memory, which must be linear.

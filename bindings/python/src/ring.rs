@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use glshare::ffi::{Guard, Holding, Lent, Part, Patience, Receiving, Sending};
+use glshare::ffi::{Guard, Lent, Part, RingEnd, Timeout};
 use glshare::ring::Contents;
 use pyo3::prelude::*;
 
 use crate::desc::{Desc, describe, parse};
-use crate::errors::{Failure, Result};
+use crate::errors::Failure;
 use crate::guarded::{Freed, Guarded, call};
 use crate::transfer::Copy;
 
@@ -19,58 +19,21 @@ type Payload = Arc<Py<PyAny>>;
 /// A wait is cut into slices of this length, so that it notices Ctrl-C, or a `close` from another thread.
 const SLICE: Duration = Duration::from_millis(50);
 
-enum Role {
-    Sender(Box<dyn Sending<Payload>>),
-    Receiver(Box<dyn Receiving<Payload>>),
-}
-
-impl Freed for Role {}
-
-impl Role {
-    fn end(&mut self) -> &mut dyn Holding {
-        match self {
-            Self::Sender(sender) => &mut **sender,
-            Self::Receiver(receiver) => &mut **receiver,
-        }
-    }
-
-    fn texture(&mut self) -> Result<Lent<'_>> {
-        Ok(self.end().lent(Part::Texture(0))?)
-    }
-}
-
-fn wrong_end(what: &str) -> Failure {
-    Failure::Value(format!("this end of the ring {what}"))
-}
+impl Freed for RingEnd<Payload> {}
 
 #[pyclass(frozen, module = "glshare._glshare")]
 pub(crate) struct End {
-    role: Guarded<Role>,
+    end: Guarded<RingEnd<Payload>>,
     #[pyo3(get)]
     route: String,
 }
 
 impl End {
-    fn new(mut role: Role, guard: impl FnOnce(Role) -> Guard<Role>) -> Self {
-        Self { route: role.end().route().to_string(), role: guard(role).into() }
-    }
-
-    pub(crate) fn sender(end: impl Sending<Payload> + 'static) -> Self {
-        Self::new(Role::Sender(Box::new(end)), Guard::new)
-    }
-
-    pub(crate) fn receiver(end: impl Receiving<Payload> + 'static) -> Self {
-        Self::new(Role::Receiver(Box::new(end)), Guard::new)
-    }
-
-    pub(crate) fn device_sender(end: impl Sending<Payload> + Send + 'static) -> Self {
-        // SAFETY: the role holds only `end`, which is `Send`.
-        Self::new(Role::Sender(Box::new(end)), |role| unsafe { Guard::for_any_thread(role) })
-    }
-
-    pub(crate) fn device_receiver(end: impl Receiving<Payload> + Send + 'static) -> Self {
-        // SAFETY: the role holds only `end`, which is `Send`.
-        Self::new(Role::Receiver(Box::new(end)), |role| unsafe { Guard::for_any_thread(role) })
+    /// GL's end stays on this thread, and the device's end may be used on any.
+    pub(crate) fn new(end: RingEnd<Payload>, is_gls: bool) -> Self {
+        let route = end.route().to_string();
+        // SAFETY: a ring's end is `Send`.
+        Self { route, end: if is_gls { Guard::new(end) } else { unsafe { Guard::for_any_thread(end) } }.into() }
     }
 }
 
@@ -82,11 +45,12 @@ impl End {
         let start = Instant::now();
         loop {
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
-            let patience = left.map_or(Patience::PartOfForever(SLICE), |left| Patience::For(left.min(SLICE)));
-            let taken = self.role.with(py, |role| {
-                Ok(match role {
-                    Role::Sender(sender) => sender.begin(patience)?.then_some(None),
-                    Role::Receiver(receiver) => receiver.receive(patience)?.cloned().map(Some),
+            let slice = left.map_or(Timeout::Interval(SLICE), |left| Timeout::After(left.min(SLICE)));
+            let taken = self.end.with(py, |end| {
+                Ok(if end.is_sender() {
+                    end.begin(slice)?.then_some(None)
+                } else {
+                    end.advance(slice)?.cloned().map(Some)
                 })
             })?;
             if taken.is_some() || left.is_some_and(|left| left <= SLICE) {
@@ -98,16 +62,13 @@ impl End {
 
     /// Ends the draft, and publishes it if `finished`.
     fn end_draft(&self, py: Python<'_>, finished: bool, payload: Py<PyAny>) -> PyResult<()> {
-        self.role.with(py, |role| match role {
-            Role::Sender(sender) => Ok(sender.end(finished.then(|| Arc::new(payload)))?),
-            Role::Receiver(_) => Err(wrong_end("is the receiver")),
-        })
+        self.end.with(py, |end| Ok(if finished { end.publish(Arc::new(payload)) } else { end.discard() }?))
     }
 
     /// The description of the current draft's or frame's texture, and at GL's end its GL name.
     fn texture(&self) -> PyResult<(Desc, Option<u32>)> {
-        Ok(self.role.ask(|role| {
-            Ok(match role.texture()? {
+        Ok(self.end.ask(|end| {
+            Ok(match end.lent(Part::Texture(0))? {
                 Lent::Gl(name, kind) => (describe(kind.desc()?), Some(name)),
                 Lent::Device(view) => (describe(view.kind().desc()?), None),
             })
@@ -115,27 +76,26 @@ impl End {
     }
 
     fn copy(&self, py: Python<'_>, copy: Copy) -> PyResult<()> {
-        self.role.with(py, |role| {
-            let Lent::Device(view) = role.texture()? else { return Err(wrong_end("is GL's, and has no arrays")) };
+        self.end.with(py, |end| {
+            let Lent::Device(view) = end.lent(Part::Texture(0))? else {
+                return Err(Failure::Value("this end of the ring is GL's, and has no arrays".into()));
+            };
             // SAFETY: the package keeps the array for as long as the copy's `home` says.
             Ok(unsafe { view.transfer(0, &copy.transfer(&view.kind().desc()?)?, view.stream()) }?)
         })
     }
 
     fn copy_to_gl(&self, py: Python<'_>, gl_name: u32) -> PyResult<()> {
-        self.role.with(py, |role| match role {
-            Role::Receiver(receiver) => Ok(receiver.copy_texture_to(0, gl_name)?),
-            Role::Sender(_) => Err(wrong_end("is the sender")),
-        })
+        self.end.with(py, |end| Ok(end.copy_texture_to(0, gl_name)?))
     }
 
     fn resize(&self, py: Python<'_>, desc: Desc) -> PyResult<()> {
-        self.role.with(py, |role| Ok(role.end().resize(&Contents::new().texture(parse(&desc)?))?))
+        self.end.with(py, |end| Ok(end.resize(&Contents::new().texture(parse(&desc)?))?))
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         call(py, || {
-            self.role.close();
+            self.end.close();
             Ok(())
         })
     }

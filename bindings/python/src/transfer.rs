@@ -1,6 +1,6 @@
 //! Turns the package's description of a copy between an array and a whole image into the core's `Transfer`.
 
-use glshare::ffi::{ElementType, Home, Memory, Transfer};
+use glshare::ffi::{ElementType, Home, LinearMemory, Transfer};
 use glshare::{ImageDesc, Layout};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::prelude::*;
@@ -35,7 +35,7 @@ impl Copy {
             named("the dtype", &self.dtype, [("uint8", U8), ("uint16", U16), ("float16", F16), ("float32", F32)])?;
         let home =
             named("the home", &self.home, [("stream", Home::Stream), ("call", Home::Call), ("host", Home::Host)])?;
-        let memory = Memory { start: self.start, bytes: self.nbytes, element, home };
+        let memory = LinearMemory { start: self.start, bytes: self.nbytes, element, home };
         let layout = Layout::strided(desc.width, desc.height, self.channels, self.strides);
         let layout = layout.layers(desc.depth).offset(self.offset);
         let layout = self.value_range.map_or(layout, |(low, high)| layout.range(low, high));

@@ -2,7 +2,7 @@
 //! the driver handles. Either the whole batch is mapped, or none of it is.
 
 use glshare::ErrorKind;
-use glshare::ffi::{Access, AnyDevice, Object};
+use glshare::ffi::AnyDevice;
 
 use crate::check;
 use crate::driver::{self, Handle};
@@ -99,14 +99,14 @@ impl<'a> Batch<'a> {
         let device = self.device.clone();
         // SAFETY: the program keeps its stream alive for the call, and nothing here uses it later.
         let stream = unsafe { device.stream(stream) };
-        let visits = |visitor: &mut dyn FnMut(&mut Object, Access)| {
-            // This cannot fail, because `split` has already looked up every handle.
-            _ = self.each(|staged| {
-                staged.visit(visitor);
-                Ok(())
-            });
-        };
-        if to_device { device.acquire(stream, visits) } else { device.release(stream, visits) }
+        let Self { registry, handles, .. } = self;
+        let wanted = registry.resources.iter_mut().filter(|(handle, _)| handles.binary_search(handle).is_ok());
+        let objects = wanted.filter_map(|(_, resource)| resource.staged.as_mut()).map(Staged::for_batch);
+        if to_device {
+            device.acquire(stream, objects)
+        } else {
+            device.release(stream, objects.map(|(object, _)| object))
+        }
     }
 
     fn map(&mut self, gl: Current, stream: Handle) -> Result {

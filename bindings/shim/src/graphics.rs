@@ -2,7 +2,6 @@
 
 use std::sync::Once;
 
-use glshare::Device;
 use glshare::ffi::is_current;
 
 use crate::check::{self, Watch};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use glshare::ffi::{Access, AnyDevice, Kind, Object, View, is_current};
-use glshare::{Cuda, Device, ErrorKind, Gl, Route, Routing, Target};
+use glshare::{Cuda, ErrorKind, Gl, Route, Routing, Target};
 
 use crate::driver::{self, Handle, LEGACY_STREAM};
 use crate::failure::*;
@@ -129,8 +129,8 @@ impl Staged {
         let stream = unsafe { self.device.stream(stream) };
         // A trial map finds out whether this object is the one that changed. It is read-only, so GL's copy is
         // untouched.
-        match self.device.acquire(stream, |visitor| visitor(&mut self.object, Access::Read)) {
-            Ok(()) => return Ok(self.device.release(stream, |visitor| visitor(&mut self.object, Access::Read))?),
+        match self.device.acquire(stream, [(&mut self.object, Access::Read)]) {
+            Ok(()) => return Ok(self.device.release(stream, [&mut self.object])?),
             Err(error) => require(error.kind() == ErrorKind::ObjectChanged, error)?,
         }
         let now = gl
@@ -145,14 +145,14 @@ impl Staged {
         Ok(())
     }
 
-    /// Passes the object to a batch's visitor, with the access that the map flags ask for.
-    pub fn visit(&mut self, visitor: &mut dyn FnMut(&mut Object, Access)) {
+    /// The object, with the access that the map flags ask for.
+    pub fn for_batch(&mut self) -> (&mut Object, Access) {
         let access = match self.flags & ACCESS {
             READ_ONLY => Access::Read,
             WRITE_DISCARD => Access::Overwrite,
             _ => Access::ReadWrite,
         };
-        visitor(&mut self.object, access);
+        (&mut self.object, access)
     }
 
     pub fn after_map(&mut self, stream: Handle) -> Result {
@@ -171,7 +171,7 @@ impl Staged {
                 driver::cuCtxSynchronize()?;
                 self.before_unmap(LEGACY_STREAM)?;
                 let device = self.device.clone();
-                Ok(device.release(device.stream(LEGACY_STREAM), |visitor| self.visit(visitor))?)
+                Ok(device.release(device.stream(LEGACY_STREAM), [&mut self.object])?)
             })
         }
     }

@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString, c_void};
 use super::platform::Platform;
 use super::raw;
 use crate::sys::workarounds::{GlDriver, GlWorkarounds};
-use crate::types::error::{Result, ensure, error};
+use crate::types::{Result, ensure, error};
 
 /// Identifies a GPU, or a driver, across APIs.
 pub(crate) type Uuid = [u8; 16];

@@ -17,8 +17,7 @@ use super::platform::{self, Platform};
 use super::raw;
 use super::state::Binding;
 use crate::sys::workarounds::GlWorkarounds;
-use crate::types::error::{Error, ErrorKind, Result, ensure, error};
-use crate::types::threads::{ThreadBound, lock};
+use crate::types::{Error, ErrorKind, Result, ThreadBound, ensure, error, lock};
 
 /// A GL context: the one that was current on this thread when the value was made.
 ///
@@ -173,10 +172,6 @@ impl Gl {
             owned.borrow_mut().extend(context.0.owner.as_ref().map(|_| Arc::downgrade(&context.0)));
         });
         Ok(Self(context, PhantomData))
-    }
-
-    pub(crate) fn check(&self) -> Result<Current<'_>> {
-        self.0.check()
     }
 
     pub(crate) fn context(&self) -> &Context {

@@ -7,8 +7,7 @@ use super::name::Name;
 use super::object::{GlImage, GlObject};
 use super::state::Neutral;
 use super::{Current, PixelBuffer, raw};
-use crate::types::error::{Result, ensure, error};
-use crate::types::shape::Shape;
+use crate::types::{Result, Shape, ensure, error};
 
 /// The helper objects for copies between one pair of objects, in either direction. They are made once and reused.
 pub(crate) struct Copier {

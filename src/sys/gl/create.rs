@@ -1,19 +1,17 @@
 //! Makes the library's own buffers and images, filled with zeros.
 
-use super::formats::Native;
+use super::formats::GlFormat;
 use super::name::{Name, Namespace};
 use super::object::{GlBuffer, GlImage, GlObject};
 use super::state::{Binding, Neutral};
 use super::{Current, errors, raw};
-use crate::types::error::{Result, ensure};
-use crate::types::format::Component;
-use crate::types::shape::{ImageDesc, Shape, Target};
+use crate::types::{Component, ImageDesc, Result, Shape, Target, ensure};
 
 /// Zeros are uploaded in pieces of about this size.
 const ZEROS: usize = 4 << 20;
 
 /// A GL object that the library made. Dropping this value deletes it.
-pub(crate) struct Created {
+pub(crate) struct OwnedObject {
     pub(crate) object: GlObject,
     _name: Name,
     _memory: Option<Name>,
@@ -52,24 +50,24 @@ impl Current<'_> {
     }
 
     /// Makes an object in GL's own memory. The shape must have passed `check_limits`.
-    pub(crate) fn create(self, shape: &Shape) -> Result<Created> {
+    pub(crate) fn create(self, shape: &Shape) -> Result<OwnedObject> {
         self.create_in(shape, None)
     }
 
     /// Makes a zeroed object, in the imported memory object if one is given.
-    pub(super) fn create_in(self, shape: &Shape, memory: Option<Name>) -> Result<Created> {
+    pub(super) fn create_in(self, shape: &Shape, memory: Option<Name>) -> Result<OwnedObject> {
         self.checked(format_args!("making a {shape}"), || {
             let memory_name = memory.as_ref().map(Name::get);
             let (name, object) = match *shape {
                 Shape::Buffer(bytes) => self.buffer(bytes, memory_name),
-                Shape::Image(desc) => self.image(desc, Native::of(desc.format), memory_name),
+                Shape::Image(desc) => self.image(desc, GlFormat::of(desc.format), memory_name),
             };
             // Check for an error now, so that nothing is written to storage that GL failed to allocate.
             if let Some(code) = self.take_error() {
                 return Err(errors::describe(code, format_args!("making a {shape}")));
             }
             self.zero(&object)?;
-            Ok(Created { object, _name: name, _memory: memory })
+            Ok(OwnedObject { object, _name: name, _memory: memory })
         })
     }
 
@@ -92,7 +90,7 @@ impl Current<'_> {
         (name, GlObject::Buffer(buffer))
     }
 
-    fn image(self, desc: ImageDesc, native: Native, memory: Option<u32>) -> (Name, GlObject) {
+    fn image(self, desc: ImageDesc, native: GlFormat, memory: Option<u32>) -> (Name, GlObject) {
         let is_renderbuffer = desc.target == Target::Renderbuffer;
         let name = Name::generate(self, if is_renderbuffer { Namespace::Renderbuffer } else { Namespace::Texture });
         let immutable = is_renderbuffer || memory.is_some() || self.caps().texture_storage;
@@ -164,7 +162,7 @@ impl Current<'_> {
         match object {
             GlObject::Buffer(buffer) => self.zero_buffer(buffer),
             GlObject::Image(image) if image.desc.target == Target::Renderbuffer => {
-                let zeros = self.create(&Shape::Image(image.stand_in()))?;
+                let zeros = self.create(&Shape::Image(image.proxy_desc()))?;
                 return super::Copier::new(self, &zeros.object, object)?.copy(self, &zeros.object, object);
             }
             GlObject::Image(image) if self.caps().clear_texture => {

@@ -7,7 +7,7 @@ use std::ptr::{NonNull, null_mut};
 use super::platform::egl::{self, Egl};
 use super::{Context, Current};
 use crate::sys::os::failed;
-use crate::types::error::{Result, ensure, error};
+use crate::types::{Result, ensure, error};
 
 const HEIGHT: i32 = 0x3056;
 const WIDTH: i32 = 0x3057;

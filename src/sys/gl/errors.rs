@@ -4,7 +4,7 @@
 use super::name::{Name, Namespace};
 use super::state::Binding;
 use super::{Current, raw};
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result};
 
 impl Current<'_> {
     /// Runs set-up `work` with the app's pending error set aside. A GL error that `work` raises becomes an `Error`.

@@ -1,14 +1,13 @@
 //! Imports Vulkan's memory and semaphores into GL, and signals and waits on them. Callers must check `Caps::external`.
 
-use super::create::Created;
+use super::create::OwnedObject;
 use super::framebuffer::Framebuffer;
 use super::name::{Name, Namespace};
 use super::object::GlObject;
 use super::state::Binding;
 use super::{Current, errors, raw};
 use crate::sys::os::{Exported, Fd};
-use crate::types::error::Result;
-use crate::types::shape::Shape;
+use crate::types::{Result, Shape};
 
 const SEMAPHORE_TYPE_NV: u32 = 0x95B3;
 const SEMAPHORE_TYPE_TIMELINE_NV: i32 = 0x95B5;
@@ -16,7 +15,7 @@ const TIMELINE_SEMAPHORE_VALUE_NV: u32 = 0x9595;
 
 impl Current<'_> {
     /// Makes a zeroed object in exported memory.
-    pub(crate) fn import(self, shape: &Shape, memory: Exported) -> Result<Created> {
+    pub(crate) fn import(self, shape: &Shape, memory: Exported) -> Result<OwnedObject> {
         let name = Name::generate(self, Namespace::Memory);
         self.hand_over("glImportMemoryFdEXT", memory.fd, |fd| {
             // SAFETY: the parameter is one value, and the descriptor is open.
@@ -41,14 +40,14 @@ impl Current<'_> {
 
 /// The lists of objects that a semaphore signal or wait hands over, in the form that GL takes them.
 #[derive(Default)]
-pub(crate) struct Handover {
+pub(crate) struct SemaphoreObjects {
     buffers: Vec<u32>,
     textures: Vec<u32>,
     layouts: Vec<u32>,
 }
 
-impl Handover {
-    pub(crate) fn new(objects: &[Created]) -> Self {
+impl SemaphoreObjects {
+    pub(crate) fn new(objects: &[OwnedObject]) -> Self {
         let mut handover = Self::default();
         for created in objects {
             match created.object {
@@ -101,7 +100,7 @@ impl UploadCache {
     }
 
     /// Drops the host copies. A batch shares one `binding`, so that the app's framebuffer is restored only once.
-    pub(crate) fn forget<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
+    pub(crate) fn invalidate<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
         for name in self.0.iter().map(Framebuffer::name) {
             match binding {
                 Some(binding) => binding.change(name),
@@ -139,12 +138,12 @@ impl Semaphore {
     }
 
     /// Queues a signal. It reaches the GPU with the next flush.
-    pub(crate) fn signal(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+    pub(crate) fn signal(&self, gl: Current<'_>, value: u64, objects: &SemaphoreObjects) {
         self.queue(gl, value, objects, raw::Gl::SignalSemaphoreEXT);
     }
 
     /// Makes GL's later work wait, on the GPU, for a signal that has been submitted.
-    pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &Handover) {
+    pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &SemaphoreObjects) {
         self.queue(gl, value, objects, raw::Gl::WaitSemaphoreEXT);
         objects.forget_readbacks(gl);
     }
@@ -153,7 +152,7 @@ impl Semaphore {
         &self,
         gl: Current<'_>,
         value: u64,
-        Handover { buffers, textures, layouts }: &Handover,
+        SemaphoreObjects { buffers, textures, layouts }: &SemaphoreObjects,
         call: unsafe fn(&raw::Gl, u32, u32, *const u32, u32, *const u32, *const u32),
     ) {
         // SAFETY: the value is one integer, and each list goes with its length; there is a layout for every texture.

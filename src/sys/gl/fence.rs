@@ -1,7 +1,7 @@
 //! GL fences, with which the host waits for GL's work or asks whether it has finished.
 
 use super::{Context, Current, raw};
-use crate::types::error::{Result, error};
+use crate::types::{Result, error};
 
 /// A point in GL's command stream.
 pub(crate) struct Fence {

@@ -1,7 +1,7 @@
 //! Maps between GL's internal formats and the `Format` that a device sees.
 
 use super::raw::*;
-use crate::types::format::{Component, Format};
+use crate::types::{Component, Format};
 
 /// The internal formats that share a set of channels.
 struct Family {
@@ -64,7 +64,7 @@ const FAMILIES: [Family; 8] = [
 
 /// An image's format as GL stores it, which may differ from the `Format` that a device sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Native {
+pub(crate) struct GlFormat {
     pub(crate) internal: u32,
     /// The pixel format that moves texels unchanged.
     pub(super) transfer: u32,
@@ -77,11 +77,11 @@ pub(crate) struct Native {
 impl Format {
     /// The sized internal format that GL knows this by, such as `GL_RGBA8`.
     pub fn gl_enum(self) -> u32 {
-        Native::of(self).internal
+        GlFormat::of(self).internal
     }
 }
 
-impl Native {
+impl GlFormat {
     /// The GL format in which the library creates images of this `Format`.
     pub(super) fn of(format: Format) -> Self {
         let family = &FAMILIES[format.channels().ilog2() as usize];
@@ -129,9 +129,9 @@ impl Native {
 }
 
 impl Family {
-    fn native(&self, internal: u32, component: Component) -> Native {
+    fn native(&self, internal: u32, component: Component) -> GlFormat {
         let transfer = self.transfer[usize::from(component.is_integer())];
-        Native { internal, transfer, padded: self.channels == 3, legacy: self.bits != TEXTURE_RED_SIZE }
+        GlFormat { internal, transfer, padded: self.channels == 3, legacy: self.bits != TEXTURE_RED_SIZE }
     }
 }
 
@@ -156,14 +156,14 @@ mod tests {
     #[test]
     fn every_format_that_is_made_is_recognised_as_itself() {
         for &format in Format::ALL {
-            let native = Native::of(format);
-            assert_eq!(Native::recognise(native.internal, |_| 0), Some((native, format)));
+            let native = GlFormat::of(format);
+            assert_eq!(GlFormat::recognise(native.internal, |_| 0), Some((native, format)));
         }
     }
 
     #[test]
     fn an_unsized_format_is_taken_only_when_gl_chose_eight_bits() {
-        assert_eq!(Native::recognise(RGBA, |_| 8).map(|(_, format)| format), Some(Format::Rgba8));
-        assert_eq!(Native::recognise(RGBA, |_| 32), None);
+        assert_eq!(GlFormat::recognise(RGBA, |_| 8).map(|(_, format)| format), Some(Format::Rgba8));
+        assert_eq!(GlFormat::recognise(RGBA, |_| 32), None);
     }
 }

@@ -4,14 +4,13 @@
 use std::ffi::c_void;
 use std::ptr::{NonNull, null};
 
-use super::formats::Native;
+use super::formats::GlFormat;
 use super::name::{Name, Namespace};
 use super::object::{GlImage, GlObject};
 use super::state::{Binding, Neutral, TEXTURE_EXTERNAL};
 use super::{Current, raw};
 use crate::sys::os::page_size;
-use crate::types::error::{Result, ensure, error};
-use crate::types::shape::{ImageDesc, Shape};
+use crate::types::{ImageDesc, Result, Shape, ensure, error};
 
 const EXTERNAL_VIRTUAL_MEMORY_BUFFER: u32 = 0x9160;
 
@@ -43,7 +42,7 @@ impl PlaneTexture {
     /// Makes a texture, and calls `storage` while it is bound to give it storage.
     fn new(gl: Current<'_>, target: u32, desc: ImageDesc, storage: impl FnOnce(&mut GlImage)) -> Self {
         let name = Name::generate(gl, Namespace::Texture);
-        let native = Native::of(desc.format);
+        let native = GlFormat::of(desc.format);
         let mut image = GlImage { name: name.get(), desc, native, multisample: false, immutable: false };
         let _binding = Binding::new(gl, target, image.name);
         // An external texture starts out complete, and takes few parameters.
@@ -86,7 +85,7 @@ impl PlaneTexture {
             // SAFETY: the caller guarantees that the EGLImage is alive, and the attribute list may be null.
             made = attempt(CALLS[0], &|| unsafe { storage(target, image, null()) });
         }
-        if let Some(mutable) = mutable.filter(|_| made.as_ref().is_err_and(|error| error.is_about_the_route())) {
+        if let Some(mutable) = mutable.filter(|_| made.as_ref().is_err_and(|error| error.is_route_specific())) {
             // SAFETY: the caller guarantees that the EGLImage is alive and belongs to this display.
             made = attempt(CALLS[1], &|| unsafe { mutable(target, image) });
         }

@@ -4,8 +4,7 @@ use super::name::{Name, Namespace};
 use super::object::GlImage;
 use super::state::Binding;
 use super::{Current, raw};
-use crate::types::error::{Result, ensure};
-use crate::types::shape::Target;
+use crate::types::{Result, Target, ensure};
 
 pub(super) struct Framebuffer(Name);
 

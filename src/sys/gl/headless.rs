@@ -9,8 +9,7 @@ use glutin::prelude::*;
 
 use super::context::Owner;
 use super::{Gl, platform};
-use crate::types::error::{Error, Result, ensure, error};
-use crate::types::threads::lock;
+use crate::types::{Error, Result, ensure, error, lock};
 
 /// The kind of GL that a [`Headless`] context offers, in the driver's newest version.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,13 +5,12 @@ use std::ffi::{CStr, CString};
 use std::fmt;
 
 use super::context::no_context;
-use super::formats::Native;
+use super::formats::GlFormat;
 use super::platform::{self, Platform};
 use super::query::ImageQuery;
 use super::raw;
 use super::state::Binding;
-use crate::types::error::Result;
-use crate::types::shape::Target;
+use crate::types::{Result, Target};
 
 /// The GL functions that this module needs. No others are looked up, because the table is loaded for every query.
 const FUNCTIONS: &str = "glGetIntegerv glGetError glGetString glIsBuffer glIsRenderbuffer glIsTexture glBindBuffer \
@@ -127,7 +126,7 @@ impl Storage {
 
     /// Whether this is a depth or multisample image. CUDA refuses those, although the library could read them.
     pub fn is_depth_or_multisample(&self) -> bool {
-        self.samples > 0 || Native::recognise(self.format, |_| 0).is_some_and(|(native, _)| native.is_depth())
+        self.samples > 0 || GlFormat::recognise(self.format, |_| 0).is_some_and(|(native, _)| native.is_depth())
     }
 }
 

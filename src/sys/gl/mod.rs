@@ -37,10 +37,10 @@ pub(crate) use caps::Uuid;
 pub use context::Gl;
 pub(crate) use context::{Context, Current};
 pub(crate) use copy::Copier;
-pub(crate) use create::Created;
+pub(crate) use create::OwnedObject;
 #[cfg(import)]
 pub(crate) use egl_image::{DmaBuf, EglImage};
-pub(crate) use external::{Handover, Semaphore, UploadCache};
+pub(crate) use external::{Semaphore, SemaphoreObjects, UploadCache};
 pub(crate) use fence::Fence;
 #[cfg(import)]
 pub use frame::FrameTexture;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::formats::{Native, pixel_type};
+use super::formats::{GlFormat, pixel_type};
 use super::raw;
-use crate::types::shape::{ImageDesc, Shape, Target};
+use crate::types::{ImageDesc, Shape, Target};
 
 /// A range of a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(crate) struct GlBuffer {
 pub(crate) struct GlImage {
     pub(crate) name: u32,
     pub(crate) desc: ImageDesc,
-    pub(crate) native: Native,
+    pub(crate) native: GlFormat,
     pub(super) multisample: bool,
     /// The storage is immutable, so its levels are certain to be complete, as `glCopyImageSubData` requires.
     pub(super) immutable: bool,
@@ -81,7 +81,7 @@ impl GlImage {
     }
 
     /// The description of a plain colour texture that can hold what a device sees of this image.
-    pub(crate) fn stand_in(&self) -> ImageDesc {
+    pub(crate) fn proxy_desc(&self) -> ImageDesc {
         let target = if self.desc.target.is_deep() { self.desc.target } else { Target::Texture2D };
         ImageDesc { target, ..self.desc }
     }

@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use super::caps::Caps;
-use super::formats::Native;
+use super::formats::GlFormat;
 use super::object::{GlBuffer, GlImage, GlObject};
 use super::state::Binding;
 use super::{Current, raw};
-use crate::types::error::{Result, ensure, error};
-use crate::types::shape::{ImageDesc, Target};
+use crate::types::{ImageDesc, Result, Target, ensure, error};
 
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
@@ -154,7 +153,7 @@ impl<'a> ImageQuery<'a> {
             Target::Renderbuffer => self.parameter(raw::RENDERBUFFER_RED_SIZE),
             _ => self.level_parameter(face, 0, query),
         };
-        let (native, format) = Native::recognise(internal, bits).ok_or_else(|| {
+        let (native, format) = GlFormat::recognise(internal, bits).ok_or_else(|| {
             error!(
                 Unsupported,
                 "{noun} {name} has internal format {internal:#06x}, which is packed, compressed, signed-normalised or \
@@ -232,7 +231,7 @@ impl Current<'_> {
             _ if query.is_supported(self.caps()) => query.describe(self.caps())?,
             Some(&desc) => {
                 desc.validate()?;
-                let (native, immutable) = (Native::of(desc.format), query.is_immutable(self.caps()));
+                let (native, immutable) = (GlFormat::of(desc.format), query.is_immutable(self.caps()));
                 GlImage { name, desc, native, multisample: false, immutable }
             }
             None => {

@@ -8,9 +8,7 @@ use super::framebuffer::Framebuffer;
 use super::object::GlImage;
 use super::state::Binding;
 use super::{Current, PixelBuffer, raw};
-use crate::types::error::{Result, error};
-use crate::types::format::Component;
-use crate::types::shape::Target;
+use crate::types::{Component, Result, Target, error};
 
 /// The framebuffer and scratch buffer that some reads need. Each is made on first use and then kept.
 #[derive(Default)]

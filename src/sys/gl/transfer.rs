@@ -10,7 +10,7 @@ use super::object::{GlBuffer, GlImage, GlObject};
 use super::readback::Reader;
 use super::state::{Binding, Neutral};
 use super::{Current, raw};
-use crate::types::error::{Result, error};
+use crate::types::{Result, error};
 
 /// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
 const PAGE: usize = 64 << 10;

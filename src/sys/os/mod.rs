@@ -4,7 +4,7 @@
 #[cfg(import)]
 mod pages;
 
-use crate::types::error::Result;
+use crate::types::Result;
 
 #[cfg(import)]
 pub(crate) use pages::{Pages, failed, page_size};
@@ -81,7 +81,7 @@ impl Fd {
     /// # Safety
     /// None: this always fails.
     pub(crate) unsafe fn own(_: i32) -> Result<Self> {
-        Err(crate::types::error::error!(Unsupported, "this system has no file descriptors"))
+        Err(crate::types::error!(Unsupported, "this system has no file descriptors"))
     }
 
     #[cfg(feature = "opencl")]

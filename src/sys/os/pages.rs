@@ -7,7 +7,7 @@ use rustix::fs::{self, MemfdFlags, SealFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
 
-use crate::types::error::{Error, ErrorKind, Result, ensure, error};
+use crate::types::{Error, ErrorKind, Result, ensure, error};
 
 /// The error for a failed system call.
 pub(crate) fn failed(doing: &'static str) -> impl Fn(Errno) -> Error {

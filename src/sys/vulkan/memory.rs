@@ -6,9 +6,7 @@ use ash::vk;
 
 use super::{Vulkan, failed};
 use crate::sys::os::{Exported, Fd};
-use crate::types::error::{Result, ensure, error};
-use crate::types::format::{Component, Format};
-use crate::types::shape::{ImageDesc, Shape, Target};
+use crate::types::{Component, Format, ImageDesc, Result, Shape, Target, ensure, error};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 

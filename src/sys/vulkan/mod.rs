@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex};
 use ash::{khr, vk};
 
 use crate::sys::gl::Uuid;
-use crate::types::error::{Error, ErrorKind, Result, ensure, error};
-use crate::types::threads::lock;
+use crate::types::{Error, ErrorKind, Result, ensure, error, lock};
 
 pub(crate) use memory::Memory;
 pub(crate) use semaphore::Semaphore;

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::{Vulkan, failed};
 use crate::sys::os::Fd;
-use crate::types::error::Result;
+use crate::types::Result;
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
 
@@ -47,7 +47,7 @@ impl Semaphore {
 
     /// The current value of a timeline semaphore.
     pub(crate) fn value(&self) -> Result<u64> {
-        crate::types::error::ensure!(self.timeline, Unsupported, "a binary semaphore has no value");
+        crate::types::ensure!(self.timeline, Unsupported, "a binary semaphore has no value");
         // SAFETY: the semaphore is a timeline.
         unsafe { self.vulkan.device.get_semaphore_counter_value(self.semaphore) }
             .map_err(failed("vkGetSemaphoreCounterValue"))
@@ -55,7 +55,7 @@ impl Semaphore {
 
     /// Signals a timeline up to `value` from the host. It does nothing to a binary semaphore, which the host cannot
     /// signal.
-    pub(crate) fn force(&self, value: u64) -> Result<()> {
+    pub(crate) fn signal_from_host(&self, value: u64) -> Result<()> {
         if !self.timeline || self.value()? >= value {
             return Ok(());
         }

@@ -229,7 +229,7 @@ fn every_sticky_code_loses_the_device() -> Result<()> {
         let device = device.with_routing(Routing::Only(Route::Staged));
         driver.fail_after(0, code);
         refused(Buffer::create(&device, SMALL), ErrorKind::DeviceLost, &code.to_string())?;
-        refused(Buffer::create(&device, SMALL), ErrorKind::DeviceLost, "an earlier call")?;
+        refused(Buffer::create(&device, SMALL), ErrorKind::DeviceLost, "earlier work has failed")?;
     }
     Ok(())
 }

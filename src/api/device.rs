@@ -1,0 +1,178 @@
+//! The `Device` trait: everything that a program can make, and the call that maps.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::batch::{Batch, Shared};
+use super::buffer::Buffer;
+#[cfg(import)]
+use super::import::{self, Imported};
+use super::mapping::Mapping;
+use super::ping_pong::PingPong;
+use super::ring::{Contents, Delivery, Receiver, Sender};
+use super::texture::Texture;
+use crate::engine::ring::Direction;
+use crate::engine::{self, Object, Purpose};
+use crate::hal::{Backend, Queue};
+use crate::sys::gl::Gl;
+use crate::types::{ImageDesc, Result, Routing, Sealed, Shape, TOKEN, Target, Token};
+
+/// A compute API paired with a [`Gl`]. A clone is another handle to the same device.
+///
+/// Every call needs that GL context to be current. Making and dropping objects may block; mapping and unmapping on a
+/// zero-copy route do not.
+pub trait Device: Sealed + Clone + 'static {
+    /// What orders the device's work: `Arc<CudaStream>` for CUDA, `Arc<CommandQueue>` for OpenCL, and `()` for the CPU,
+    /// which works at once.
+    type Stream: Clone + Send + 'static;
+
+    #[doc(hidden)]
+    fn core(&self, _: Token) -> &engine::Device;
+    #[doc(hidden)]
+    fn with_core(&self, core: engine::Device, _: Token) -> Self;
+    #[doc(hidden)]
+    fn queue(stream: &Self::Stream, _: Token) -> Queue;
+    /// The back end of a process that has a stream and no GL.
+    #[doc(hidden)]
+    fn backend_of(stream: &Self::Stream, _: Token) -> Result<Arc<dyn Backend>>;
+
+    /// The compute API, as messages name it: "CUDA", "OpenCL" or "Host".
+    fn api(&self) -> &'static str {
+        self.core(TOKEN).backend.info().api
+    }
+
+    /// The name of the GPU or processor.
+    fn name(&self) -> &str {
+        &self.core(TOKEN).backend.info().name
+    }
+
+    /// The GL context that the device was made with.
+    fn gl(&self) -> &Gl {
+        self.core(TOKEN).gl.as_gl()
+    }
+
+    /// A handle to the same device that makes its objects on other routes. They can share a batch with this one's.
+    fn with_routing(&self, routing: Routing) -> Self {
+        self.with_core(self.core(TOKEN).with_routing(routing), TOKEN)
+    }
+
+    /// Makes a GL buffer of `len` zeroed elements.
+    fn create_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T, Self>> {
+        let object = Object::create(self.core(TOKEN), &Shape::of::<T>(len)?, Purpose::Mapping)?;
+        Ok(Shared::wrap(object, TOKEN))
+    }
+
+    /// Makes a zeroed GL texture or renderbuffer. A texture clamps to its edges, and filters linearly where its format
+    /// allows.
+    fn create_texture(&self, desc: &ImageDesc) -> Result<Texture<Self>> {
+        let object = Object::create(self.core(TOKEN), &Shape::Image(*desc), Purpose::Mapping)?;
+        Ok(Shared::wrap(object, TOKEN))
+    }
+
+    /// Shares the app's own buffer. Dropping the result does not delete it.
+    ///
+    /// # Safety
+    /// Until the result is dropped, the app must not delete the buffer or give it new storage, except inside
+    /// [`Buffer::respecify`]. A deletion or a new size is caught at the next map, but new storage of the same size
+    /// cannot be seen. Two registrations of the same bytes must not be mapped at once.
+    unsafe fn register_buffer<T: Pod>(&self, name: u32) -> Result<Buffer<T, Self>> {
+        Buffer::register(self.core(TOKEN), name, None)
+    }
+
+    /// Shares a range of the bytes of the app's own buffer. GL must not use any of the buffer while it is mapped.
+    ///
+    /// # Safety
+    /// As for [`register_buffer`](Self::register_buffer).
+    unsafe fn register_buffer_range<T: Pod>(&self, name: u32, bytes: Range<usize>) -> Result<Buffer<T, Self>> {
+        Buffer::register(self.core(TOKEN), name, Some(bytes))
+    }
+
+    /// Shares the app's own texture or renderbuffer, with every mip level that it has from level 0 on. Dropping the
+    /// result does not delete it.
+    ///
+    /// # Safety
+    /// Until the result is dropped, the app must not delete the image or give it new storage, except inside
+    /// [`Texture::respecify`]. A deletion or a new size or format is caught at the next map, but new storage of the
+    /// same kind cannot be seen. Two registrations of the same image must not be mapped at once.
+    unsafe fn register_texture(&self, name: u32, target: Target) -> Result<Texture<Self>> {
+        Ok(Shared::wrap(Object::register_image(self.core(TOKEN), name, target, None)?, TOKEN))
+    }
+
+    /// As [`register_texture`](Self::register_texture), but an error unless the image is exactly `desc`. This is the
+    /// only way on GLES 3.0, which cannot be asked about a texture.
+    ///
+    /// # Safety
+    /// As for `register_texture`. On GLES 3.0 nothing can be checked: `desc` must be true, and the internal format
+    /// must be the one that [`Format`](crate::Format) names.
+    unsafe fn register_texture_as(&self, name: u32, desc: &ImageDesc) -> Result<Texture<Self>> {
+        Ok(Shared::wrap(Object::register_image(self.core(TOKEN), name, desc.target, Some(desc))?, TOKEN))
+    }
+
+    /// Imports a frame that something else allocated, by the best ways that work for GL and for the device. With
+    /// [`Routing::ZeroCopy`] it is an error unless both work in place.
+    #[cfg(import)]
+    fn import(&self, source: import::Source) -> Result<Imported<Self>> {
+        Imported::new(self.core(TOKEN), source)
+    }
+
+    /// Makes a 2D texture whose storage is an `EGLImage`. A device that can opens the image itself, and then each map
+    /// waits for GL and each unmap for the device. Otherwise it takes the ordinary routes.
+    ///
+    /// # Safety
+    /// `image` must be null, which is an error, or an image of the context's display that outlives the result. It must
+    /// be `desc`, with red first in memory; GLES 3.0 cannot check that. Nothing else may use it while it is mapped.
+    #[cfg(import)]
+    unsafe fn import_egl_image(&self, image: *mut std::ffi::c_void, desc: &ImageDesc) -> Result<Texture<Self>> {
+        // SAFETY: the caller's contract.
+        unsafe { Object::import_egl_image(self.core(TOKEN), image, desc) }.map(|object| Shared::wrap(object, TOKEN))
+    }
+
+    /// Hands a batch of objects from GL to the device, in one driver call, for work on `stream`. That work sees all
+    /// that GL has been told to do so far. GL must not use the objects until the mapping ends.
+    ///
+    /// Use the stream that runs the kernels: a view on any other is ordered correctly, but slowly.
+    fn map<'a, B: Batch<Self>>(&'a self, batch: B, stream: &'a Self::Stream) -> Result<Mapping<'a, Self, B>> {
+        Mapping::new(self.core(TOKEN), batch, stream)
+    }
+
+    /// Makes a [`PingPong`] over `depth` zeroed textures: 2 or more, and faster with more.
+    fn create_ping_pong(&self, desc: &ImageDesc, depth: usize) -> Result<PingPong<Texture<Self>>> {
+        PingPong::new(self.core(TOKEN), &Shape::Image(*desc), depth)
+    }
+
+    /// Makes a [`PingPong`] over `depth` buffers of `len` zeroed elements.
+    fn create_buffer_ping_pong<T: Pod>(&self, len: usize, depth: usize) -> Result<PingPong<Buffer<T, Self>>> {
+        PingPong::new(self.core(TOKEN), &Shape::of::<T>(len)?, depth)
+    }
+
+    /// Makes a [`ring`](crate::ring) of `depth` slots that the device fills, on `stream`, and GL uses. `P` is each frame's payload.
+    fn ring_to_gl<P: Send + 'static>(
+        &self,
+        contents: &Contents,
+        delivery: Delivery,
+        depth: usize,
+        stream: &Self::Stream,
+    ) -> Result<(Sender<Self, P>, Receiver<Gl, P>)> {
+        let queue = Self::queue(stream, TOKEN);
+        let (sender, receiver) =
+            engine::ring::open(self.core(TOKEN), Direction::ToGl, &contents.plan(delivery, depth), queue)?;
+        Ok((Sender::new(sender, stream.clone()), Receiver::new(receiver, PhantomData)))
+    }
+
+    /// Makes a [`ring`](crate::ring) of `depth` slots that GL fills and the device uses, on `stream`. `P` is each frame's payload.
+    fn ring_from_gl<P: Send + 'static>(
+        &self,
+        contents: &Contents,
+        delivery: Delivery,
+        depth: usize,
+        stream: &Self::Stream,
+    ) -> Result<(Sender<Gl, P>, Receiver<Self, P>)> {
+        let queue = Self::queue(stream, TOKEN);
+        let (sender, receiver) =
+            engine::ring::open(self.core(TOKEN), Direction::FromGl, &contents.plan(delivery, depth), queue)?;
+        Ok((Sender::new(sender, PhantomData), Receiver::new(receiver, stream.clone())))
+    }
+}

@@ -1,0 +1,142 @@
+//! A GL texture or renderbuffer that is shared with a device.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::batch::{Shared, shared_methods};
+use super::copy::{CopyDestination, CopySource, Element};
+use super::device::Device;
+use super::view::{TextureView, TextureViewMut};
+use crate::engine::transfer::{Layout, Nv12};
+use crate::engine::{Access, Object};
+use crate::hal::DeviceMemory;
+use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, ThreadBound, Token, check_texel};
+
+/// A GL texture or renderbuffer that the device `D` can use. GL has it until it is mapped.
+///
+/// Dropping it waits for the device's last use of it.
+pub struct Texture<D> {
+    object: Object,
+    device: PhantomData<(D, ThreadBound)>,
+}
+
+impl<D: Device> Texture<D> {
+    shared_methods!();
+
+    /// The image's kind, size, levels and format.
+    pub fn desc(&self) -> ImageDesc {
+        self.object.shape().image()
+    }
+
+    /// Writes all of one mip level from the host, through GL. Rows and layers are tightly packed, and `T` is a texel,
+    /// a channel or a byte.
+    pub fn upload<T: Pod>(&mut self, level: u32, texels: &[T]) -> Result<()> {
+        check_texel::<T>(self.desc().format)?;
+        self.object.upload(level, bytemuck::cast_slice(texels))
+    }
+
+    /// Reads all of one mip level to the host, through GL, packed as for [`upload`](Self::upload). This waits for GL.
+    pub fn download<T: Pod>(&self, level: u32, texels: &mut [T]) -> Result<()> {
+        check_texel::<T>(self.desc().format)?;
+        self.object.download(level, bytemuck::cast_slice_mut(texels))
+    }
+
+    /// Maps the texture, runs [`TextureViewMut::copy_from`] on level 0, and unmaps it.
+    pub fn copy_from<T: Element>(
+        &mut self,
+        source: &(impl CopySource<D, T> + ?Sized),
+        layout: &Layout,
+        stream: &D::Stream,
+    ) -> Result<()> {
+        self.write(layout.covers(&self.desc()), stream, |mut view| view.copy_from(source, layout))
+    }
+
+    /// Maps the texture, runs [`TextureViewMut::copy_from_nv12`] on level 0, and unmaps it.
+    pub fn copy_from_nv12(
+        &mut self,
+        source: &(impl CopySource<D, u8> + ?Sized),
+        frame: &Nv12,
+        stream: &D::Stream,
+    ) -> Result<()> {
+        self.write(frame.covers(&self.desc()), stream, |mut view| view.copy_from_nv12(source, frame))
+    }
+
+    /// Maps the texture, runs [`TextureView::copy_to`] on level 0, and unmaps it.
+    pub fn copy_to<T: Element>(
+        &mut self,
+        destination: &mut (impl CopyDestination<D, T> + ?Sized),
+        layout: &Layout,
+        stream: &D::Stream,
+    ) -> Result<()> {
+        let copy = |memory: &DeviceMemory| TextureView::<D>::new(memory, stream).copy_to(destination, layout);
+        self.object.while_mapped(Access::Read, D::queue(stream, TOKEN), copy)
+    }
+
+    /// Maps the texture, runs [`TextureViewMut::clear`] on every level, and unmaps it.
+    pub fn clear(&mut self, value: [f64; 4], stream: &D::Stream) -> Result<()> {
+        let levels = self.desc().levels;
+        self.write(true, stream, |mut view| (0..levels).try_for_each(|level| view.level_mut(level)?.clear(value)))
+    }
+
+    /// Maps the texture for `work`, which writes the `whole` of it or a part, and unmaps it.
+    fn write(
+        &mut self,
+        whole: bool,
+        stream: &D::Stream,
+        work: impl FnOnce(TextureViewMut<'_, D>) -> Result<()>,
+    ) -> Result<()> {
+        let write = |memory: &DeviceMemory| work(Self::view_mut(memory, stream, TOKEN));
+        self.object.while_mapped(Access::writing(whole), D::queue(stream, TOKEN), write)
+    }
+
+    /// Replaces an image that the library made with a zeroed one, which has a new GL name. A failure keeps the old one.
+    pub fn resize(&mut self, desc: &ImageDesc) -> Result<()> {
+        self.object.resize(&Shape::Image(*desc))
+    }
+
+    /// Lets the app give its registered image new storage: `change` runs while the device has let go of it. If the new
+    /// storage cannot be shared, maps fail until a later call succeeds. On GLES 3.0, which cannot be asked what the
+    /// texture has become, drop it and register it again instead.
+    pub fn respecify<R>(&mut self, change: impl FnOnce() -> R) -> Result<R> {
+        self.object.respecify(change)
+    }
+}
+
+impl<D> Sealed for Texture<D> {}
+impl<D: Device> Shared for Texture<D> {
+    type Device = D;
+    type View<'v> = TextureView<'v, D>;
+    type ViewMut<'v> = TextureViewMut<'v, D>;
+
+    fn wrap(object: Object, _: Token) -> Self {
+        Self { object, device: PhantomData }
+    }
+
+    fn object(&self, _: Token) -> &Object {
+        &self.object
+    }
+
+    fn object_mut(&mut self, _: Token) -> &mut Object {
+        &mut self.object
+    }
+
+    fn view<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::View<'v> {
+        TextureView::new(memory, stream)
+    }
+
+    fn view_mut<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::ViewMut<'v> {
+        TextureViewMut(Self::view(memory, stream, TOKEN))
+    }
+}
+
+impl<D: Device> fmt::Debug for Texture<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Texture")
+            .field("gl_name", &self.gl_name())
+            .field("desc", &self.desc())
+            .field("route", &self.route())
+            .finish()
+    }
+}

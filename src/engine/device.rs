@@ -1,0 +1,87 @@
+//! A back end paired with a GL context, and what all the objects of that pair share.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use super::choice::Chooser;
+use super::progress::Progress;
+use super::route::{self, Phases, Setup};
+use crate::hal::{Backend, OwnedQueue, Queue};
+use crate::sys::gl::{Context, Current};
+use crate::types::{Result, Routing, ensure, lock, report};
+
+/// What a hand-off changes besides its objects. One hand-off at a time holds it.
+pub(super) struct Handoffs {
+    pub(super) progress: Progress,
+    pub(super) routes: Vec<Box<dyn Phases>>,
+}
+
+/// What every handle to one device shares.
+pub struct Core {
+    pub(super) handoffs: Mutex<Handoffs>,
+    own_queue: OwnedQueue,
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) gl: Context,
+}
+
+/// A handle to a device, with the routes that its new objects may take.
+#[derive(Clone)]
+pub struct Device {
+    core: Arc<Core>,
+    pub(crate) chooser: Chooser,
+}
+
+/// Checks the number of slots of a ping-pong or a ring, which `of` names.
+pub(super) fn check_depth(depth: usize, least: usize, of: &str) -> Result<()> {
+    // This is far beyond any gain, and few enough that a mistaken argument does not use up the GPU's memory.
+    const MOST: usize = 256;
+    ensure!((least..=MOST).contains(&depth), InvalidArgument, "{of} takes a depth of {least} to {MOST}, not {depth}");
+    Ok(())
+}
+
+impl Device {
+    pub(crate) fn new(gl: &Context, backend: Arc<dyn Backend>) -> Result<Self> {
+        gl.check()?;
+        let chooser = Chooser::new(&*backend, Routing::Auto)?;
+        let handoffs = Mutex::new(Handoffs { progress: Progress::new(&backend), routes: route::all() });
+        let core = Core { handoffs, own_queue: backend.create_queue()?, backend, gl: gl.clone() };
+        Ok(Self { core: Arc::new(core), chooser })
+    }
+
+    pub(crate) fn with_routing(&self, routing: Routing) -> Self {
+        let mut other = self.clone();
+        other.chooser.routing = routing;
+        other
+    }
+
+    /// The library's own queue, for set-up and recovery, which must not touch the app's queues.
+    pub(crate) fn own_queue(&self) -> Queue {
+        self.own_queue.queue
+    }
+
+    pub(super) fn setup<'a>(&'a self, gl: Current<'a>) -> Setup<'a> {
+        Setup { gl, backend: &self.backend, queue: self.own_queue() }
+    }
+
+    /// Blocks until the device has finished every hand-off so far.
+    ///
+    /// This must succeed before the host waits for GL. GL may be waiting for a signal that a kernel's fault has taken
+    /// away, and only a wait for the device finds that out and lets GL go on.
+    pub(super) fn wait_for_handoffs(&self) -> Result<()> {
+        lock(&self.handoffs).progress.wait_all()
+    }
+}
+
+impl Deref for Device {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        report("waiting for the device", self.backend.wait_queue(self.own_queue.queue));
+    }
+}

@@ -1,0 +1,163 @@
+//! The hand-off: a batch of objects, on any mix of routes, goes to the device and comes back to GL.
+//!
+//! [`Device::acquire`] runs the first two of the four [`Phases`](super::route::Phases), and [`Device::release`] the last
+//! two. What is the same on every route is done here: the checks, the copies to and from proxies, and the ordering of
+//! one use after the last.
+
+use std::sync::Arc;
+
+use super::connection::{Batch, Connection, Member};
+use super::device::{Device, Handoffs};
+use super::progress::Mark;
+use super::route::{GlUse, Turn, try_all};
+use super::state::{Access, State};
+use crate::hal::Queue;
+use crate::sys::gl::Current;
+use crate::types::{Result, ensure, error, lock, report};
+
+impl Device {
+    /// Hands a batch to the device, for work on `queue`. After a failure GL still has every object, unchanged.
+    pub(crate) fn acquire(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
+        let gl = self.gl.check()?;
+        self.backend.check_queue(queue)?;
+        self.check_batch(gl, batch.members())?;
+        self.send_to_device(gl, batch.members(), queue).inspect_err(|_| self.cancel(batch, queue))
+    }
+
+    /// Hands a batch back to GL, after the work on `queue`. An object that cannot be handed back stays mapped.
+    pub(crate) fn release(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
+        let gl = self.prepare_release(batch.members(), queue)?;
+        let ended = self.end_device_use(Some(gl), batch.members(), queue);
+        ended.and(self.return_to_gl(gl, batch.members(), queue))
+    }
+
+    /// Hands a batch back without carrying anything that the device wrote.
+    pub(crate) fn cancel(&self, batch: &mut Batch<'_>, queue: Queue) {
+        batch.members().iter_mut().for_each(|member| member.connection.state.cancel());
+        report("handing objects back after a failure", self.release(batch, queue));
+    }
+
+    /// Runs phase 1 ahead of time, so that the next acquire waits for nothing that GL does from now on. GL must have only
+    /// read the objects, and must not touch them again until they have been acquired, in this order, and released.
+    pub(super) fn release_early(&self, gl: Current<'_>, members: &mut [Member<'_>]) {
+        let routes = &mut lock(&self.handoffs).routes;
+        let released = routes.iter_mut().try_for_each(|route| route.release_from_gl(gl, members, GlUse::OnlyReads));
+        report("releasing objects ahead of time", released);
+    }
+
+    /// Undoes `release_early` for one object.
+    pub(super) fn take_back(&self, gl: Current<'_>, connection: &mut Connection) {
+        if connection.state == State::ReleasedByGl {
+            let returned = self.return_to_gl(gl, Batch::of(connection, Access::Read).members(), self.own_queue());
+            report("taking back an object", returned);
+        }
+    }
+
+    /// Checks that GL has the object. If it was left mapped, this hands it back before it fails.
+    pub(super) fn recover_if_mapped(&self, connection: &mut Connection) -> Result<()> {
+        if !connection.state.is_mapped() {
+            return Ok(());
+        }
+        self.release(&mut Batch::of(connection, Access::Read), self.own_queue())?;
+        Err(error!(
+            StillMapped,
+            "{} was left mapped, because its guard was forgotten or its unmap failed. GL has it back now: try again",
+            connection.object
+        ))
+    }
+
+    /// Ends the device's use of an object that is being dropped while it is mapped, and cannot be handed back to GL.
+    /// OpenCL hangs if it frees memory that it has acquired and not released.
+    pub(super) fn abandon(&self, connection: &mut Connection) -> Result<()> {
+        connection.state.cancel();
+        let (idle, queue) = (self.backend.wait_idle(), self.own_queue());
+        let ended = self.end_device_use(None, Batch::of(connection, Access::Read).members(), queue);
+        idle.and(ended).and(self.backend.wait_queue(queue))
+    }
+
+    fn check_batch(&self, gl: Current<'_>, members: &mut [Member<'_>]) -> Result<()> {
+        let mut recovered = Ok(());
+        let ready = members.iter_mut().try_for_each(|Member { connection, access, .. }| {
+            self.check_owns(connection)?;
+            if access.writes() {
+                connection.check_writable()?;
+            }
+            // One failure hands back every object that was left mapped, so that the next try works.
+            recovered = std::mem::replace(&mut recovered, Ok(())).and(self.recover_if_mapped(connection));
+            connection.link.check_ready(gl, &connection.object)
+        });
+        recovered.and(ready)
+    }
+
+    pub(super) fn check_owns(&self, connection: &Connection) -> Result<()> {
+        let is_ours = Arc::ptr_eq(&connection.memory.backend, &self.backend);
+        ensure!(is_ours, InvalidArgument, "{} was made by another device: map it with that one", connection.object);
+        Ok(())
+    }
+
+    /// Phases 1 and 2.
+    fn send_to_device(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
+        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+        progress.sweep()?;
+        for Member { connection, access, .. } in members.iter_mut() {
+            connection.queue = queue;
+            if let Some(proxy) = connection.proxy.as_mut().filter(|_| access.needs_gl_contents()) {
+                proxy.copier.copy(gl, &connection.object, &proxy.created.object)?;
+            }
+        }
+        routes.iter_mut().try_for_each(|route| route.release_from_gl(gl, members, GlUse::Any))?;
+
+        // An object's last use may have been on another queue. Objects that were used together share one mark.
+        let mut waited = Mark::default();
+        for Member { connection, .. } in members.iter().filter(|member| !member.connection.link.orders_its_maps()) {
+            if std::mem::replace(&mut waited, connection.last_use) != connection.last_use {
+                progress.order_after(connection.last_use, queue)?;
+            }
+        }
+        let turn = &mut Turn { gl: Some(gl), backend: &*self.backend, queue, progress };
+        routes.iter_mut().try_for_each(|route| route.acquire_on_device(gl, turn, members))
+    }
+
+    /// Checks that a batch can be handed back now, and orders `queue` after any use of it on another queue.
+    pub(super) fn prepare_release(&self, members: &[Member<'_>], queue: Queue) -> Result<Current<'_>> {
+        let gl = self.gl.check()?;
+        self.backend.check_queue(queue)?;
+        // The queue that an object was mapped on may still be working on it, and may be gone, so no event can help.
+        if members.iter().any(|member| member.connection.state.is_mapped() && member.connection.queue != queue) {
+            self.backend.wait_idle()?;
+        }
+        members.iter().try_for_each(|member| member.connection.memory.use_on_own_queue()).map(|()| gl)
+    }
+
+    /// Phase 3, and the mark that tells when the device has really finished.
+    pub(super) fn end_device_use(
+        &self,
+        gl: Option<Current<'_>>,
+        members: &mut [Member<'_>],
+        queue: Queue,
+    ) -> Result<()> {
+        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+        members.iter_mut().for_each(|member| member.before = member.connection.state);
+        let turn = &mut Turn { gl, backend: &*self.backend, queue, progress };
+        let released = try_all(routes.iter_mut().rev().map(|route| route.release_from_device(turn, members)));
+        let mark = progress.mark(queue).inspect_err(|_| self.backend.wait_instead_of("event"));
+        for member in members.iter_mut().filter(|member| member.before.is_mapped()) {
+            member.connection.last_use = mark.as_ref().copied().unwrap_or_default();
+        }
+        released.and(mark.map(drop))
+    }
+
+    /// Phase 4.
+    pub(super) fn return_to_gl(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
+        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+        members.iter_mut().for_each(|member| member.before = member.connection.state);
+        let turn = &mut Turn { gl: Some(gl), backend: &*self.backend, queue, progress };
+        let acquired = try_all(routes.iter_mut().rev().map(|route| route.acquire_in_gl(gl, turn, members)));
+        let arrived =
+            members.iter_mut().filter(|member| member.before.has_writes() && !member.connection.state.is_mapped());
+        acquired.and(try_all(arrived.map(|Member { connection, .. }| match &mut connection.proxy {
+            Some(proxy) => proxy.copier.copy(gl, &proxy.created.object, &connection.object),
+            None => Ok(()),
+        })))
+    }
+}

@@ -1,0 +1,125 @@
+//! The `Registered` route: the driver's own interop. An object is registered once, and a whole batch is mapped in one
+//! driver call and unmapped in another. Those two calls do all the ordering between GL and the device.
+
+use std::sync::Arc;
+
+use super::phases::{Phases, Setup, Turn, parts};
+use crate::engine::connection::{Connection, Link, Member};
+use crate::engine::state::State;
+use crate::hal::{Backend, DeviceMemory, Registration};
+use crate::sys::gl::{Context, Current, GlObject};
+use crate::types::{Result, report};
+
+struct Registered {
+    registration: Arc<dyn Registration>,
+    backend: Arc<dyn Backend>,
+    gl: Context,
+}
+
+/// Registers the object and maps it once, because a driver may accept what it then fails to map, or maps wrongly.
+pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object: &GlObject) -> Result<Connection> {
+    let registrar = backend.registrar()?;
+    gl.checked("registering", || {
+        let registration = registrar.register(&gl, object)?;
+        let memory = DeviceMemory::unmapped(backend, object.shape(), registration.clone());
+        let link = Registered { registration: registration.clone(), backend: backend.clone(), gl: gl.context() };
+        let (mut connection, handle) = (Connection::new(*object, memory, link), [registration.handle()]);
+        // SAFETY: the registration is new, so it is not mapped.
+        unsafe { registrar.map(&gl, &handle, queue) }?;
+        connection.state = State::Cancelled;
+        connection.memory.locate().and_then(|()| registration.check_levels(&object.shape().image()))?;
+        // SAFETY: it has just been mapped.
+        unsafe { registrar.unmap(&gl, &handle, queue) }?;
+        connection.state = State::WithGl;
+        // The next map is on another queue.
+        backend.wait_queue(queue).map(|()| connection)
+    })
+}
+
+impl Link for Registered {
+    fn orders_its_maps(&self) -> bool {
+        true
+    }
+
+    /// Unmapping and unregistering need GL's context, so the last reference is kept until that is current.
+    fn close(&mut self, state: State) {
+        let (backend, mut waiting) = (self.backend.clone(), AwaitingContext(Some(self.registration.clone())));
+        self.gl.when_current(move |gl| {
+            let Some(registration) = waiting.take() else { return };
+            if state.is_mapped() {
+                // The queue that it was mapped on may be gone.
+                let unmapped = backend.create_queue().and_then(|own| {
+                    // SAFETY: the state says that it is still mapped.
+                    let unmapped = unsafe { backend.registrar()?.unmap(gl, &[registration.handle()], own.queue) };
+                    unmapped.and(backend.wait_queue(own.queue))
+                });
+                report("unmapping a dropped object", unmapped);
+            }
+        });
+    }
+}
+
+/// A dropped object's registration. If GL's context is destroyed first, the driver would refuse to unregister it.
+struct AwaitingContext(Option<Arc<dyn Registration>>);
+
+impl AwaitingContext {
+    fn take(&mut self) -> Option<Arc<dyn Registration>> {
+        self.0.take()
+    }
+}
+
+impl Drop for AwaitingContext {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|registration| registration.leak());
+    }
+}
+
+/// The handles that the next map or unmap call takes. The list is kept for its capacity.
+#[derive(Default)]
+pub(super) struct RegistrationBatch(Vec<usize>);
+
+impl RegistrationBatch {
+    fn list(&mut self, batch: &mut [Member<'_>], wanted: fn(State) -> bool) -> Option<&[usize]> {
+        self.0.clear();
+        self.0
+            .extend(parts::<Registered>(batch).filter(|it| wanted(*it.state)).map(|it| it.link.registration.handle()));
+        Some(&self.0[..]).filter(|list| !list.is_empty())
+    }
+}
+
+impl Phases for RegistrationBatch {
+    fn acquire_on_device(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+        let Some(handles) = self.list(batch, |state| !state.is_mapped()) else { return Ok(()) };
+        // SAFETY: the batch borrows each object once, and the list holds those that are not mapped.
+        unsafe { turn.backend.registrar()?.map(&gl, handles, turn.queue) }?;
+        parts::<Registered>(batch).for_each(|it| it.state.acquire_on_device(it.access));
+        parts::<Registered>(batch).try_for_each(|it| it.memory.locate())
+    }
+
+    fn release_from_device(&mut self, _: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+        parts::<Registered>(batch).for_each(|it| it.state.release_from_device(true));
+        Ok(())
+    }
+
+    fn acquire_in_gl(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+        let Some(handles) = self.list(batch, State::is_released) else { return Ok(()) };
+        // SAFETY: the batch borrows each object once, and on this route a released object is still mapped.
+        let unmapped = unsafe { turn.backend.registrar()?.unmap(&gl, handles, turn.queue) };
+        // The next map may put the memory elsewhere, so its surfaces must be made anew.
+        let mut retired = 0;
+        for it in parts::<Registered>(batch).filter(|it| it.state.is_released()) {
+            it.memory.take_accessors(|accessor| {
+                turn.progress.retire(it.last_use, accessor);
+                retired += 1;
+            });
+            if unmapped.is_ok() {
+                it.state.acquire_in_gl();
+                if let GlObject::Buffer(buffer) = &it.object {
+                    gl.hold_back_uploads(buffer);
+                }
+            }
+        }
+        turn.progress.reserve(retired);
+        unmapped
+    }
+}
