@@ -1,4 +1,4 @@
-// What ptx/diffuse.cu does, for OpenCL. The sum is of whole bytes, so that every device rounds alike.
+// What ptx/examples/diffuse.cu does, for OpenCL. The sum is of whole bytes, so that every device rounds alike.
 
 constant sampler_t CLAMPED = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 

@@ -5,8 +5,6 @@
 //! cargo run --release --example import_frame -- --window
 //! ```
 
-mod common;
-
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::process::ExitCode;
@@ -38,7 +36,7 @@ fn run(Args { scene }: Args) -> Result<()> {
     match scene.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/histogram.ptx"), "histogram")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/histogram.ptx"), "histogram")?;
             let mut counts = stream.alloc_zeros::<u32>(256)?;
             watch(&mut screen, size, frames, &output, &cuda, &stream, |bytes, Plane { offset, pitch, .. }| {
                 stream.memset_zeros(&mut counts)?;

@@ -5,8 +5,6 @@
 //! cargo run --release --example opencl_fluid -- --output street.png
 //! ```
 
-mod common;
-
 use std::process::ExitCode;
 use std::ptr::null_mut;
 

@@ -5,8 +5,6 @@
 //! cargo run --release --example path_tracer -- --window --samples 500
 //! ```
 
-mod common;
-
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -49,7 +47,7 @@ fn run(args: Args) -> Result<()> {
     match args.scene.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/trace.ptx"), "trace")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/trace.ptx"), "trace")?;
             let (balls, count, mut means) = (stream.clone_htod(&BALLS)?, BALLS.len() as u32, stream.alloc_zeros(1)?);
             render(&args, &mut screen, &output, &cuda, &stream, |image, done| {
                 let ([width, height, _], image) = (image.size(), image.surface()?);
@@ -201,7 +199,7 @@ const BALLS: [Ball; 9] = [
     Ball(vec3(2.5, 0.3, 0.9), 0.32, vec3(0.45, 0.9, 0.6), Finish::Glass),
 ];
 
-// The rest is what `ptx/trace.cu` does, on the CPU.
+// The rest is what `ptx/examples/trace.cu` does, on the CPU.
 
 fn trace(mean: &mut Vec3, index: u32, width: u32, height: u32, samples: std::ops::Range<u32>) -> [u8; 4] {
     let [x, y, width, height] = [index % width, index / width, width, height].map(|number| number as f32);

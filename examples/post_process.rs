@@ -4,8 +4,6 @@
 //! cargo run --release --example post_process -- --window
 //! ```
 
-mod common;
-
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -33,7 +31,7 @@ fn run(Args { scene }: Args) -> Result<()> {
     match scene.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/comic.ptx"), "comic")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/comic.ptx"), "comic")?;
             animate(&mut screen, frames, &output, &cuda, &stream, |from, to| {
                 let ([width, height, _], from, to) = (from.size(), from.surface()?, to.surface()?);
                 let mut launch = stream.launch_builder(&kernel);
@@ -91,7 +89,7 @@ fn animate<D: Device>(
     })
 }
 
-/// What `ptx/comic.cu` does, on the CPU.
+/// What `ptx/examples/comic.cu` does, on the CPU.
 fn comic(from: &[[u8; 4]], to: &mut [[u8; 4]], width: i32, height: i32) {
     let contrast =
         |a: [u8; 4], b: [u8; 4]| (0..3).map(|channel| i32::from(a[channel].abs_diff(b[channel]))).sum::<i32>();

@@ -5,8 +5,6 @@
 //! cargo run --release --example render_to_cuda -- --cameras 1000 --output sheet.png
 //! ```
 
-mod common;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -85,7 +83,7 @@ fn run(args: Args) -> Result<()> {
     let start = match args.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/survey.ptx"), "survey")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/survey.ptx"), "survey")?;
             let (mut totals, mut tiles) = (stream.clone_htod(&sightings)?, stream.alloc_zeros::<u8>(sheet.len())?);
             let start = pipe(&args, &mut screen, &canvas, &cuda, &stream, |frame| {
                 let surface = |index| frame.texture(index)?.surface();
@@ -185,7 +183,7 @@ fn summarise(sightings: &[Sighting]) -> Result<()> {
     Ok(())
 }
 
-/// What `ptx/survey.cu` does for one pixel, on the CPU. It returns the pixel's three colours for the contact sheet.
+/// What `ptx/examples/survey.cu` does for one pixel, on the CPU. It returns the pixel's three colours for the contact sheet.
 fn survey(colour: [u8; 4], depth: f32, id: u32, sightings: &mut [Sighting]) -> [[u8; 4]; 3] {
     if let Some(sighting) = id.checked_sub(1).and_then(|object| sightings.get_mut(object as usize)) {
         sighting.colour.iter_mut().zip(colour).for_each(|(sum, channel)| *sum += u64::from(channel));

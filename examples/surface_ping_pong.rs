@@ -4,8 +4,6 @@
 //! cargo run --release --example surface_ping_pong -- --input photo.jpg --frames 200 --output soft.png
 //! ```
 
-mod common;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -79,7 +77,7 @@ fn run(args: Args) -> Result<()> {
     match choice.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/diffuse.ptx"), "diffuse")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/diffuse.ptx"), "diffuse")?;
             ping_pong(&args, &mut screen, &output, picture, &cuda, &stream, |from, to| {
                 let (from, to) = (from.surface()?, to.surface()?);
                 let mut launch = stream.launch_builder(&kernel);
@@ -128,7 +126,7 @@ fn ping_pong<D: Device>(
     })
 }
 
-/// What `ptx/diffuse.cu` does, on the CPU, with rows of `len` bytes.
+/// What `ptx/examples/diffuse.cu` does, on the CPU, with rows of `len` bytes.
 fn diffuse(from: &[u8], to: &mut [u8], len: usize) {
     let row = |y: usize| &from[len * y.min(from.len() / len - 1)..][..len];
     for (y, to) in to.chunks_exact_mut(len).enumerate() {

@@ -5,8 +5,6 @@
 //! cargo run --release --example two_processes -- --window
 //! ```
 
-mod common;
-
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, ExitCode};

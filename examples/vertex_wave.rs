@@ -4,8 +4,6 @@
 //! cargo run --release --example vertex_wave -- --window
 //! ```
 
-mod common;
-
 use std::process::ExitCode;
 use std::ptr::null;
 
@@ -43,7 +41,7 @@ fn run(Args { scene }: Args) -> Result<()> {
     match scene.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/wave.ptx"), "wave")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/wave.ptx"), "wave")?;
             animate(&mut screen, frames, &output, &cuda, &stream, |mut vertices, time| {
                 let mut launch = stream.launch_builder(&kernel);
                 // SAFETY: these are the kernel's arguments, and the buffer holds `SIDE` rows of `SIDE` vertices.
@@ -90,7 +88,7 @@ fn animate<D: Device>(
     output.save(|| Ok(canvas.read()))
 }
 
-/// What `ptx/wave.cu` does, on the CPU.
+/// What `ptx/examples/wave.cu` does, on the CPU.
 fn wave(vertices: &mut [Vertex], time: f32) {
     let height = |x: f32, z: f32| {
         let first = ((x + 0.3).powi(2) + (z - 0.1).powi(2) + 0.004).sqrt();

@@ -4,8 +4,6 @@
 //! cargo run --release --example volume_render -- --window
 //! ```
 
-mod common;
-
 use std::process::ExitCode;
 use std::ptr::null;
 
@@ -37,7 +35,7 @@ fn run(Args { scene }: Args) -> Result<()> {
     match scene.device.open(screen.gl())? {
         Compute::Cuda(cuda) => {
             let stream = cuda.context().new_stream()?;
-            let kernel = common::load_kernel(&cuda, include_str!("../ptx/volume.ptx"), "march")?;
+            let kernel = common::load_kernel(&cuda, include_str!("../ptx/examples/volume.ptx"), "march")?;
             // An ordinary allocation, which GL knows nothing of.
             let volume = stream.clone_htod(&volume)?;
             animate(&mut screen, frames, &output, &cuda, &stream, |mut pixels, [width, height], (sine, cosine)| {
@@ -106,7 +104,7 @@ fn orbital() -> Vec<f32> {
     values.iter().map(|value| value / largest).collect()
 }
 
-/// What `ptx/volume.cu` does for one pixel, on the CPU.
+/// What `ptx/examples/volume.cu` does for one pixel, on the CPU.
 fn march(volume: &[f32], pixel: [u32; 2], size: [u32; 2], (sine, cosine): (f32, f32)) -> [u8; 4] {
     const STEP: f32 = 0.02;
     let scale = 1.9 / size[0].min(size[1]) as f32;

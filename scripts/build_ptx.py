@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compile each ptx/*.cu to the PTX file beside it.
+"""Compile each .cu file under ptx/ to the PTX file beside it.
 
 The PTX is checked in, so that building glshare needs no CUDA toolkit. One pinned NVRTC release gives the same bytes on
 every machine; pip installs it under target/ on first use.
@@ -92,10 +92,10 @@ def main() -> int:
     check: bool = parser.parse_args().check
 
     nvrtc = load_nvrtc()
-    problems = [problem for source in sorted(KERNELS.glob("*.cu")) if (problem := update(nvrtc, source, check=check))]
+    problems = [problem for source in sorted(KERNELS.rglob("*.cu")) if (problem := update(nvrtc, source, check=check))]
     problems += [
         f"{output.name} has no source: delete it"
-        for output in sorted(KERNELS.glob("*.ptx"))
+        for output in sorted(KERNELS.rglob("*.ptx"))
         if not output.with_suffix(".cu").exists()
     ]
     for problem in problems:

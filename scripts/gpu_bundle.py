@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
-PACKAGES = ["glshare", "glshare-c", "glshare-shim"]
+PACKAGES = ["glshare", "glshare-benches", "glshare-c", "glshare-examples", "glshare-shim"]
 BUILD = ["build", "--release", *(f"--package={name}" for name in PACKAGES), "--all-targets", "--all-features"]
 
 # These keep their places, since the tests find the examples and the manual from their own.

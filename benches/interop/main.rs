@@ -1,7 +1,8 @@
 //! glshare against hand-written driver calls, in the same run, with every frame's pixels checked.
 //!
 //! `cargo bench` runs every group, and `cargo bench -- NAME...` those whose names start so. The figures and charts go to
-//! the folder that `GLSHARE_BENCH_OUT` names, if it is set. `GLSHARE_TEST_GL=glx` uses GLX.
+//! the folder that `GLSHARE_BENCH_OUT` names, if it is set. Cargo runs this in `benches/`, so a relative path starts
+//! there. `GLSHARE_TEST_GL=glx` uses GLX.
 
 mod batch;
 mod blocking;

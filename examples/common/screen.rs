@@ -5,8 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use glshare::{Gl, Headless};
 use indicatif::{ProgressBar, ProgressStyle};
+#[cfg(feature = "window")]
+use window::Window;
 
-use super::window::Window;
+#[cfg(not(feature = "window"))]
+use super::no_window::Window;
 use super::{Canvas, Program, say};
 
 const ONE_TRIANGLE: &str = "

@@ -1,4 +1,4 @@
-//! Compiles every `ptx/*.cu` as host C++ and lists its kernels for `src/cuda/kernel.rs`.
+//! Compiles every `.cu` file under `ptx/` as host C++ and lists its kernels for `src/cuda/kernel.rs`.
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let directory = Path::new("../../ptx").canonicalize()?;
+    let ptx = Path::new("../../ptx").canonicalize()?;
     println!("cargo::rerun-if-changed=../../ptx");
     println!("cargo::rerun-if-changed=kernel");
     // A driver's state outlives `dlclose`.
@@ -59,7 +59,8 @@ fn main() -> Result<()> {
     build.flags(["-ffp-contract=off", "-fno-strict-aliasing", "-fno-exceptions", "-Wno-unknown-pragmas"]);
 
     let (mut symbols, mut files) = (String::new(), String::new());
-    for entry in fs::read_dir(directory)? {
+    let folders = [fs::read_dir(&ptx)?, fs::read_dir(ptx.join("examples"))?, fs::read_dir(ptx.join("tests"))?];
+    for entry in folders.into_iter().flatten() {
         let source = entry?.path();
         let Some(stem) = source.file_name().and_then(|name| name.to_str()?.strip_suffix(".cu")) else { continue };
         let (file, names) = (stem.replace('-', "_"), kernel_names(&source)?);

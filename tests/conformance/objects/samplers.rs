@@ -20,7 +20,7 @@ pub fn add(suite: &mut Suite) {
     );
 }
 
-/// `Fetch` in `ptx/probe.cu`.
+/// `Fetch` in `ptx/tests/probe.cu`.
 #[derive(Clone, Copy)]
 enum Fetch {
     Flat,

@@ -1,4 +1,4 @@
-//! The kernels of `ptx/stamp.cu`.
+//! The kernels of `ptx/tests/stamp.cu`.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use glshare::cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
 
 /// The stamp kernels' PTX, for callers that load it through the driver themselves.
-pub const PTX: &str = include_str!("../../../ptx/stamp.ptx");
+pub const PTX: &str = include_str!("../../../ptx/tests/stamp.ptx");
 
 #[derive(Clone)]
 pub struct Kernels {

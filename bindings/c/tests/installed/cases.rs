@@ -13,7 +13,7 @@ use crate::tree::{STRICT, Tree, run};
 
 macro_rules! embed {
     ($($name:literal),+) => {
-        &[$(($name, include_str!(concat!("c/", $name))),)+ ("probe.ptx", include_str!("../../../../ptx/probe.ptx"))]
+        &[$(($name, include_str!(concat!("c/", $name))),)+ ("probe.ptx", include_str!("../../../../ptx/tests/probe.ptx"))]
     };
 }
 

@@ -124,7 +124,7 @@ impl Probe for Cuda {
     }
 
     fn kernels(&self) -> Result<Arc<CudaModule>> {
-        Ok(self.context().load_module(include_str!("../../../../ptx/probe.ptx").into())?)
+        Ok(self.context().load_module(include_str!("../../../../ptx/tests/probe.ptx").into())?)
     }
 
     fn memory<T: Value>(lab: &Lab<Self>, values: &[T]) -> Result<CudaSlice<T>> {

@@ -140,7 +140,7 @@ ON_CUDA(pageable_memory_is_refused_before_a_kernel_faults_on_it) {
     OK(glshare_object_destroy(image));
 }
 
-// A kernel of ptx/probe.cu.
+// A kernel of ptx/tests/probe.cu.
 static void launch(const char *name, unsigned block_width, unsigned block_height, void **arguments) {
     static void *module;
     void *kernel;

@@ -124,7 +124,7 @@ static inline unsigned gl_texture(unsigned target, int levels, unsigned format, 
     return name;
 }
 
-// What the kernels of ptx/stamp.cu write, in a form that both C and GLSL take.
+// What the kernels of ptx/tests/stamp.cu write, in a form that both C and GLSL take.
 #define STAMP(x, y, frame) ((x) * 0x00010003u + (y) * 0x01000193u + (frame) * 0x9e3779b1u)
 
 static inline void expect_stamps(const char *what, const unsigned *words, unsigned width, unsigned height,

@@ -2,15 +2,13 @@
 //!
 //! Pictures in memory have their bottom row first, as GL does. Only loading and saving turn them over.
 
-// No example uses all of it.
-#![allow(dead_code, unused_imports)]
-
 mod device;
 mod draw;
+#[cfg(not(feature = "window"))]
+mod no_window;
 mod output;
 pub mod picture;
 mod screen;
-mod window;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -24,13 +22,13 @@ pub use output::Output;
 pub use screen::Screen;
 
 /// As `println!`, but a reader that has gone away, such as `head`, does not end the run.
+#[macro_export]
 macro_rules! say {
     ($($line:tt)+) => {{
         use std::io::Write as _;
         _ = writeln!(std::io::stdout(), $($line)+);
     }};
 }
-pub(crate) use say;
 
 #[derive(clap::Args)]
 pub struct Options {
