@@ -26,7 +26,7 @@ struct Args {
     /// What computes the frames
     #[arg(long, value_enum, default_value_t)]
     device: Choice,
-    /// How many textures are in rotation. On the external route, more are faster
+    /// The most frames that are computed for one round trip of the GPU. More are faster
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(2..=256))]
     depth: u16,
 }
@@ -113,10 +113,8 @@ fn ping_pong<D: Device>(
     screen.set_size([width, height]);
     screen.show(textures.front().gl_name(), [width, height])?;
     screen.run(args.options.frames_or(300), |screen, _| {
-        let mut step = textures.step(stream)?;
-        let (from, to) = step.views();
-        work(from, to)?;
-        step.finish()?;
+        // In a quick loop this computes several frames at once, and then hands them out one by one.
+        textures.advance(stream, &work)?;
         screen.show(textures.front().gl_name(), [width, height])
     })?;
 

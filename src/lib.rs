@@ -58,6 +58,7 @@ pub use devices::host::Host;
 #[doc(inline)]
 pub use devices::opencl::{self, OpenCl};
 pub use engine::transfer::{Layout, Nv12, YuvMatrix};
+pub use engine::{Burst, Keep};
 #[doc(no_inline)]
 pub use half::f16;
 #[cfg(feature = "opencl")]

@@ -5,8 +5,8 @@ use glshare::Route;
 
 use crate::Bench;
 use crate::frames::raw_stamps;
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
+use crate::work::Work;
 
 pub const WORK: Work = Work { size: [512, 512], count: 32 };
 

@@ -5,9 +5,9 @@ use glshare::{Device, Route};
 use glshare_testkit::rig::Worker;
 
 use crate::Bench;
-use crate::loops::Work;
-use crate::measure::{percentile, timed};
 use crate::raw::{GlTexture, Raw, Resource};
+use crate::timing::{percentile, timed};
+use crate::work::Work;
 
 const PENDING_MICROS: u32 = 50_000;
 const COLUMNS: [&str; 4] = ["none", "GL", "same stream", "other stream"];

@@ -6,9 +6,9 @@ use glshare::{Device, Route};
 use glshare_testkit::kernels::grid;
 
 use crate::Bench;
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
 use crate::raw::{GlBuffer, Raw, Resource};
+use crate::work::Work;
 
 const WORK: Work = Work::FULL_HD;
 

@@ -6,7 +6,8 @@ use glshare::{Device, Format, ImageDesc, Layout, Route};
 use glshare_testkit::stamp;
 
 use crate::Bench;
-use crate::measure::{percentile, verdict};
+use crate::measure::verdict;
+use crate::timing::percentile;
 
 const WIDTH: u32 = 3840;
 const HEIGHT: u32 = 2160;

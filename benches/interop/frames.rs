@@ -5,10 +5,10 @@ use glshare::{Cuda, Device, Route};
 use glshare_testkit::allocations;
 
 use crate::Bench;
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
 use crate::raw::{Raw, Textures};
 use crate::sweeps::ByHand;
+use crate::work::Work;
 
 const WORK: Work = Work::FULL_HD;
 

@@ -4,10 +4,10 @@ use anyhow::Result;
 use glshare::{Host, Route};
 
 use crate::Bench;
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
 use crate::raw::GlTexture;
 use crate::sweeps::ByHand;
+use crate::work::Work;
 
 impl ByHand for Host {
     fn by_hand<'a>(bench: &'a Bench<'_, Self>, work: Work) -> Contender<'a> {

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use glshare::cudarc::driver::sys::CUevent_flags;
 use glshare::cudarc::driver::{CudaEvent, CudaStream};
 
-use crate::measure::percentile;
+use crate::timing::percentile;
 
 /// The part of the clock that any thread can use.
 #[derive(Default)]

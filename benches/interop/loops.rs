@@ -1,146 +1,175 @@
-//! glshare's frame loops, on any device and route. Each stamps textures on the device, and has GL check them.
-
-use std::thread;
+//! A ping-pong and a ring in the loops that real programs have, against the textbook loop and a hand-written burst.
 
 use anyhow::Result;
-use glshare::ring::{Contents, Delivery};
-use glshare::{Format, ImageDesc, Route, Texture};
-use glshare_testkit::rig::{TestDevice, Worker};
-use glshare_testkit::stamp;
+use glshare::ring::Contents;
+use glshare::{Buffer, Burst, Cuda, Device, PingPong, Route, Texture};
+use glshare_testkit::rig::Worker;
 
-use crate::Bench;
-use crate::measure::Contender;
+use crate::endings::{Ending, FrameEnd};
+use crate::measure::{Contender, Table};
+use crate::raw::{GlBuffer, GlTexture, Raw, Resource};
+use crate::work::Work;
+use crate::{Bench, processes};
 
-/// What one frame is: this many RGBA8 textures of this size.
+const PICTURE: Work = Work::FULL_HD;
+const VERTICES: Work = Work::one([1 << 16, 1]);
+const TEXTBOOK: &str = "textbook: one map call a frame";
+
+/// One kind of loop. Each frame has a picture, and may have a vertex buffer too.
 #[derive(Clone, Copy)]
-pub struct Work {
-    pub size: [u32; 2],
-    pub count: u32,
+struct Loop<'a> {
+    bench: &'a Bench<'a>,
+    end: &'a FrameEnd<'a>,
+    has_vertices: bool,
 }
 
-impl Work {
-    pub const FULL_HD: Self = Self::one([1920, 1080]);
-    pub const UHD: Self = Self::one([3840, 2160]);
-
-    pub const fn one(size: [u32; 2]) -> Self {
-        Self { size, count: 1 }
+impl<'a> Loop<'a> {
+    /// Runs `frames` frames. `advance` gives each one's texture and buffer, which GL checks in place of drawing them.
+    fn run(self, frames: u32, stamp: &mut u32, mut advance: impl FnMut() -> Result<(u32, Option<u32>)>) -> Result<()> {
+        let queued = (0..frames).try_for_each(|_| {
+            let (texture, buffer) = advance()?;
+            *stamp += 1;
+            self.bench.check(texture, PICTURE, *stamp);
+            buffer.map_or(Ok(()), |buffer| self.bench.stamps.check_buffer(buffer, VERTICES.size, *stamp))?;
+            self.end.end()
+        });
+        queued.and(self.bench.drain(frames * (1 + u32::from(self.has_vertices))))
     }
 
-    pub fn desc(self) -> ImageDesc {
-        ImageDesc::new_2d(self.size[0], self.size[1], Format::Rgba8)
-    }
-
-    pub fn texels(self) -> usize {
-        self.size[0] as usize * self.size[1] as usize
-    }
-
-    pub fn stamped(self, stamp: u32) -> impl Iterator<Item = u32> {
-        stamp::words(self.size[0], self.size[1], stamp)
-    }
-}
-
-/// Runs GL's part here and the device's on another thread.
-pub fn on_two_threads(gl: impl FnOnce() -> Result<()>, device: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    // Either side would wait for ever for one that has failed.
-    let or_exit = |result: Result<()>| {
-        if let Err(error) = result {
-            eprintln!("a ring failed: {error:#}");
-            std::process::exit(1);
-        }
-    };
-    thread::scope(|scope| {
-        scope.spawn(|| or_exit(device()));
-        or_exit(gl());
-    });
-    Ok(())
-}
-
-impl<D: TestDevice> Bench<'_, D> {
-    pub fn check(&self, texture: u32, work: Work, stamp: u32) {
-        self.stamps.check(texture, work.size[0], work.size[1], stamp);
-    }
-
-    /// A contender that does `frame` over and over, giving it the stamp of its first texture.
-    pub fn repeating<'a>(
-        &'a self,
-        name: &str,
-        work: Work,
-        mut frame: impl FnMut(u32) -> Result<()> + 'a,
-    ) -> Contender<'a> {
-        let mut stamps = (1..).step_by(work.count as usize);
-        Contender::new(name, move |frames| {
-            let queued = stamps.by_ref().take(frames as usize).try_for_each(&mut frame);
-            // Both sides are drained after a failure too, so that the next contender is not blamed for it.
-            queued.and(self.drain(frames * work.count))
-        })
-    }
-
-    /// All of a frame's textures in one batch.
-    pub fn mapped(&self, route: Route, work: Work) -> Contender<'_> {
-        Contender::or_failed(&format!("glshare map, {route}"), |name| {
-            let create = |_| self.on(route).create_texture(&work.desc());
-            let mut textures = (0..work.count).map(create).collect::<Result<Vec<_>, _>>()?;
-            Ok(self.repeating(name, work, move |first| {
-                let batch: Vec<_> = textures.iter_mut().map(Texture::overwrite).collect();
-                let mut mapped = self.device.map(batch, self.worker.stream())?;
-                mapped.views().zip(first..).try_for_each(|(mut view, stamp)| self.worker.stamp(&mut view, stamp))?;
-                mapped.unmap()?;
-                textures.iter().zip(first..).for_each(|(texture, stamp)| self.check(texture.gl_name(), work, stamp));
-                Ok(())
-            }))
-        })
-    }
-
-    pub fn ping_pong(&self, name: &str, route: Route, work: Work, depth: usize) -> Contender<'_> {
+    /// One map call for the front and the `burst` frames after it. With a burst of 1 this is the textbook loop.
+    fn by_hand(self, name: &str, burst: usize) -> Contender<'a> {
         Contender::or_failed(name, |name| {
-            let mut ping_pong = self.on(route).create_ping_pong(&work.desc(), depth)?;
-            ping_pong.front_mut().upload(0, &work.stamped(0).collect::<Vec<_>>())?;
-            Ok(self.repeating(name, work, move |stamp| {
-                let mut step = ping_pong.step(self.worker.stream())?;
-                let (last, mut next) = step.views();
-                self.worker.advance(&last, &mut next)?;
-                step.finish()?;
-                self.check(ping_pong.front().gl_name(), work, stamp);
-                Ok(())
-            }))
-        })
-    }
-
-    /// A ring to GL, with the device's end on a thread of its own.
-    pub fn fifo(&self, name: &str, route: Route, work: Work, depth: usize) -> Contender<'_> {
-        Contender::or_failed(name, |name| {
-            let contents = (0..work.count).fold(Contents::new(), |contents, _| contents.texture(work.desc()));
-            let (mut sender, mut receiver) =
-                self.on(route).ring_to_gl(&contents, Delivery::Fifo, depth, self.worker.stream())?;
-            let (marks, mut next) = (&self.clock.marks, 0);
+            let slots = burst + 1;
+            let textures: Vec<_> = (0..slots).map(|_| GlTexture::new(PICTURE.size)).collect();
+            let buffers = (0..slots).filter(|_| self.has_vertices).map(|_| GlBuffer::new(4 * VERTICES.texels()));
+            let buffers: Vec<_> = buffers.collect();
+            textures[0].upload(PICTURE.size, &first_frame(PICTURE));
+            buffers.iter().take(1).for_each(|buffer| buffer.upload(&first_frame(VERTICES)));
+            let mut raw = Raw::new(&self.bench.worker.stream)?;
+            let resources =
+                textures.iter().map(Resource::register).chain(buffers.iter().map(Resource::register_buffer));
+            // The registrations come first, to be dropped first.
+            let objects = (resources.collect::<Result<Vec<_>>>()?, textures, buffers);
+            let (mut shown, mut stamp) = (0, 0);
             Ok(Contender::new(name, move |frames| {
-                let (stamps, worker) =
-                    ((next..).step_by(work.count as usize).take(frames as usize), self.worker.clone());
-                next += frames * work.count;
-                let (mut sent, mut received, sender) = (stamps.clone(), stamps, &mut sender);
-                let produce = move || {
-                    sent.try_for_each(|first| {
-                        let mut draft = sender.acquire()?;
-                        marks.frame_starts();
-                        let mut views = draft.views();
-                        (0..work.count)
-                            .try_for_each(|index| worker.stamp(&mut views.texture(index as usize)?, first + index))?;
-                        Ok(draft.finish(())?)
-                    })
-                };
-                let consume = || {
-                    received.try_for_each(|first| {
-                        let frame = receiver.advance()?;
-                        for index in 0..work.count {
-                            self.check(frame.texture_name(index as usize)?, work, first + index);
+                let (resources, textures, buffers) = &objects;
+                self.run(frames, &mut stamp, || {
+                    if shown % burst == 0 {
+                        raw.map(resources)?;
+                        let mut last = raw.surface(&resources[shown % slots])?;
+                        for (from, to) in (shown..shown + burst).map(|frame| (frame % slots, (frame + 1) % slots)) {
+                            let next = raw.surface(&resources[to])?;
+                            raw.advance(std::mem::replace(&mut last, next), next, PICTURE.size)?;
+                            if self.has_vertices {
+                                let (from, to) = (resources[slots + from].pointer()?, resources[slots + to].pointer()?);
+                                raw.advance_words(from, to, VERTICES.size[0])?;
+                            }
                         }
-                        self.clock.gl_ends_frame();
-                        Ok(())
-                    })
-                };
-                on_two_threads(consume, produce)?;
-                self.drain(frames * work.count)
+                        raw.unmap(resources)?;
+                    }
+                    shown += 1;
+                    Ok((textures[shown % slots].0, buffers.get(shown % slots).map(|buffer| buffer.0)))
+                })?;
+                raw.destroy_surfaces()
             }))
         })
     }
+
+    fn ping_pong(self, name: &str, route: Route, burst: Burst) -> Contender<'a> {
+        let (device, worker, mut stamp) = (self.bench.on(route), &self.bench.worker, 0);
+        let depth = if let Burst::Frames(frames) = burst { frames } else { 8 };
+        Contender::or_failed(&format!("glshare, {route}, {name}"), |name| {
+            if !self.has_vertices {
+                let mut frames = device.create_ping_pong(&PICTURE.desc(), depth)?;
+                frames.set_burst(burst)?;
+                frames.front_mut().upload(0, &first_frame(PICTURE))?;
+                let mut advance = move || {
+                    frames.advance(worker.stream(), |last, mut next| worker.advance(&last, &mut next))?;
+                    Ok((frames.front().gl_name(), None))
+                };
+                return Ok(Contender::new(name, move |count| self.run(count, &mut stamp, &mut advance)));
+            }
+            let contents = Contents::new().texture(PICTURE.desc()).buffer::<u32>(VERTICES.texels());
+            let mut frames: PingPong<(Texture<Cuda>, Buffer<u32, Cuda>)> =
+                device.create_ping_pong_of(&contents, depth)?;
+            frames.set_burst(burst)?;
+            frames.front_mut().0.upload(0, &first_frame(PICTURE))?;
+            frames.front_mut().1.upload(&first_frame(VERTICES))?;
+            let mut advance = move || {
+                frames.advance(worker.stream(), |last, mut next| {
+                    worker.advance(&last.0, &mut next.0).and_then(|()| worker.advance_buffer(&last.1, &mut next.1))
+                })?;
+                Ok((frames.front().0.gl_name(), Some(frames.front().1.gl_name())))
+            };
+            Ok(Contender::new(name, move |count| self.run(count, &mut stamp, &mut advance)))
+        })
+    }
+
+    /// The vertex buffer is one object of its own, which each step takes along.
+    fn taking_along(self, route: Route) -> Contender<'a> {
+        Contender::or_failed(&format!("glshare, {route}, the buffer taken along"), |name| {
+            let (device, worker) = (self.bench.on(route), &self.bench.worker);
+            let mut frames = device.create_ping_pong(&PICTURE.desc(), 8)?;
+            frames.front_mut().upload(0, &first_frame(PICTURE))?;
+            let (mut vertices, mut computed, mut stamp) = (device.create_buffer::<u32>(VERTICES.texels())?, 0, 0);
+            let mut advance = move || {
+                frames.advance_with(vertices.overwrite(), worker.stream(), |last, mut next, mut vertices| {
+                    computed += 1;
+                    worker.advance(&last, &mut next).and_then(|()| worker.stamp_buffer(&mut vertices, computed))
+                })?;
+                Ok((frames.front().gl_name(), Some(vertices.gl_name())))
+            };
+            Ok(Contender::new(name, move |count| self.run(count, &mut stamp, &mut advance)))
+        })
+    }
+
+    fn contenders(self, ending: Ending) -> Vec<Contender<'a>> {
+        let routes = self.bench.routes().into_iter().filter(|&route| route != Route::Staged);
+        let mut all = vec![self.by_hand(TEXTBOOK, 1)];
+        for (frames, with_swap, with_wait) in [(4, 2.2, 2.6), (8, 2.8, 3.7)] {
+            let goal = match ending {
+                // A program that a display paces would not choose to lag by several frames.
+                Ending::Display => break,
+                Ending::Swap if !self.has_vertices => Some(with_swap),
+                Ending::Finish | Ending::ReadBack if !self.has_vertices => Some(with_wait),
+                _ => None,
+            };
+            let (name, by_hand) = (format!("bursts of {frames}"), format!("by hand, one map call for {frames} frames"));
+            all.push(self.by_hand(&by_hand, frames));
+            let bursts = routes.clone().map(|route| self.ping_pong(&name, route, Burst::Frames(frames)));
+            all.extend(bursts.map(|contender| contender.goal(goal).at_most(1.1, &by_hand)));
+        }
+        for route in routes {
+            all.push(self.ping_pong("the default budget", route, Burst::default()).at_most(1.03, TEXTBOOK));
+            all.extend(self.has_vertices.then(|| self.taking_along(route).at_most(1.03, TEXTBOOK)));
+        }
+        if ending == Ending::Swap && !self.has_vertices && self.bench.routes().contains(&Route::External) {
+            let end_frame = || self.end.end();
+            all.push(self.bench.fifo_ending("glshare Fifo, depth 8", Route::External, PICTURE, 8, end_frame).goal(2.2));
+            all.push(processes::across(self.bench, Route::External, 8, end_frame).goal(2.2));
+        }
+        all
+    }
+}
+
+fn first_frame(work: Work) -> Vec<u32> {
+    work.stamped(0).collect()
+}
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let mut result = Ok(());
+    for ending in Ending::ALL {
+        if ending == Ending::Swap && bench.context.glx().is_none() {
+            println!("\nskipped the loops that swap: they need GLSHARE_TEST_GL=glx");
+            continue;
+        }
+        for (has_vertices, frame) in [(false, "1920x1080"), (true, "1920x1080 and a vertex buffer")] {
+            let end = &FrameEnd::new(bench, ending)?;
+            let contenders = Loop { bench, end, has_vertices }.contenders(ending);
+            let table = Table::new(format!("A loop with {}, {frame}", ending.name()));
+            let table = table.frames(if ending == Ending::Display { 12 } else { 320 });
+            result = result.and(table.with(contenders.into_iter().map(|it| it.not_counting(&end.asleep))).run());
+        }
+    }
+    result
 }

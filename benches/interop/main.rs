@@ -8,22 +8,27 @@ mod batch;
 mod blocking;
 mod buffers;
 mod copies;
+mod endings;
 mod frames;
 mod host;
 mod latency;
 mod loops;
 mod measure;
 mod opencl;
+mod pixel_buffers;
 mod processes;
 mod raw;
 mod report;
+mod resize;
 mod rings;
 mod staged;
 mod streams;
 mod sweeps;
+mod timing;
+mod work;
 
 use anyhow::{Result, bail, ensure};
-use glshare::{Cuda, ErrorKind, Gl, Host, OpenCl, Route, Routing};
+use glshare::{Cuda, ErrorKind, Host, OpenCl, Route, Routing};
 use glshare_testkit::allocations::Counting;
 use glshare_testkit::context::Context;
 use glshare_testkit::driver::TestDriver;
@@ -40,18 +45,19 @@ static ALLOCATOR: Counting = Counting;
 struct Bench<'a, D: TestDevice = Cuda> {
     device: D,
     worker: D::Worker,
+    context: &'a Context,
     stamps: &'a GlStamps,
     clock: latency::Clock,
 }
 
 impl<'a, D: TestDevice> Bench<'a, D> {
-    fn open(gl: &Gl, stamps: &'a GlStamps) -> Result<Self> {
-        let device = D::open(gl)?;
+    fn open(context: &'a Context, stamps: &'a GlStamps) -> Result<Self> {
+        let device = D::open(&context.gl)?;
         ensure!(
             D::NAME != "cuda" || TestDriver::get().is_none(),
             "libcuda is the test driver, whose times mean nothing"
         );
-        Ok(Self { worker: device.worker()?, device, stamps, clock: Default::default() })
+        Ok(Self { worker: device.worker()?, device, context, stamps, clock: Default::default() })
     }
 
     fn on(&self, route: Route) -> D {
@@ -78,6 +84,8 @@ const CUDA: &[Group<Cuda>] = &[
     ("map", Route::Registered, frames::map),
     ("map-buffer", Route::Registered, buffers::run),
     ("ping-pong", Route::External, frames::ping_pong),
+    ("loops", Route::Registered, loops::run),
+    ("resize", Route::Registered, resize::run),
     ("staged", Route::Staged, staged::run),
     ("batch", Route::Registered, batch::run),
     ("copy", Route::Registered, copies::run),
@@ -98,14 +106,14 @@ struct Run {
 
 impl Run {
     /// Runs those of a device's groups and sweeps that are asked for.
-    fn device<D: ByHand>(&mut self, gl: &Gl, stamps: &GlStamps, groups: &[Group<D>]) {
+    fn device<D: ByHand>(&mut self, context: &Context, stamps: &GlStamps, groups: &[Group<D>]) {
         let sweeps: [Group<D>; 3] = [
             ("size", Route::Staged, |bench| bench.by_size()),
             ("depth", Route::Staged, |bench| bench.by_depth()),
             ("count", Route::Staged, |bench| bench.by_count()),
         ];
         let groups = groups.iter().map(|&(name, route, run)| (name.to_owned(), route, run));
-        let bench = std::cell::LazyCell::new(|| Bench::<D>::open(gl, stamps));
+        let bench = std::cell::LazyCell::new(|| Bench::<D>::open(context, stamps));
         for (name, route, run) in groups.chain(sweeps.map(|(by, route, run)| (format!("{by}-{}", D::NAME), route, run)))
         {
             self.known.push(name.clone());
@@ -133,16 +141,16 @@ fn main() -> Result<()> {
     if let Some(result) = processes::run_as_child() {
         return result;
     }
-    let Context { gl, .. } = &Context::from_environment()?;
+    let context @ Context { gl, .. } = &Context::for_swapping()?;
     let stamps = GlStamps::new(gl)?;
     let names = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let mut run = Run { names, ..Run::default() };
     run.machine["gl"] = format!("{}, {}", gl.renderer(), gl.version()).into();
     println!("GL: {}, {}", gl.renderer(), gl.version());
 
-    run.device::<Cuda>(gl, &stamps, CUDA);
-    run.device::<OpenCl>(gl, &stamps, &[("opencl", Route::Staged, opencl::run)]);
-    run.device::<Host>(gl, &stamps, &[("host", Route::Staged, host::run)]);
+    run.device::<Cuda>(context, &stamps, CUDA);
+    run.device::<OpenCl>(context, &stamps, &[("opencl", Route::Staged, opencl::run)]);
+    run.device::<Host>(context, &stamps, &[("host", Route::Staged, host::run)]);
     println!("\nMachine: {}", run.machine);
     if let Some(folder) = std::env::var_os("GLSHARE_BENCH_OUT") {
         report::write(folder.as_ref(), &run.machine)?;

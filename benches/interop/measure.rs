@@ -1,12 +1,14 @@
 //! Times contenders in turn, and prints them beside their baseline.
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::fmt::Write;
-use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 
 use crate::latency::Clock;
 use crate::report::{self, Point};
+use crate::timing::{median_time, percentile, timed};
 
 /// Runs of each contender. They are interleaved, so that a drifting clock affects all alike.
 const ROUNDS: usize = 7;
@@ -20,6 +22,10 @@ pub struct Contender<'a> {
     goal: Option<f64>,
     /// The least time that a frame could take, and how many times that it may.
     limit: Option<(f64, f64)>,
+    /// The name of an earlier contender, and how many times its time a frame may take.
+    rival: Option<(String, f64)>,
+    /// The microseconds of a run that it spends asleep, which do not count.
+    asleep: Option<&'a Cell<f64>>,
     /// Runs this many frames to their end, on both sides, and checks them.
     run: Box<dyn FnMut(u32) -> Result<()> + 'a>,
     /// What it tells of its frames' starts and ends.
@@ -28,7 +34,7 @@ pub struct Contender<'a> {
 
 impl<'a> Contender<'a> {
     pub fn new(name: impl Into<String>, run: impl FnMut(u32) -> Result<()> + 'a) -> Self {
-        Self { name: name.into(), goal: None, limit: None, run: Box::new(run), clock: None }
+        Self { name: name.into(), goal: None, limit: None, rival: None, asleep: None, run: Box::new(run), clock: None }
     }
 
     /// One that cannot be set up fails when it is run, so that the others are still measured.
@@ -49,12 +55,22 @@ impl<'a> Contender<'a> {
         Self { limit: micros.map(|micros| (micros, most)), ..self }
     }
 
+    pub fn at_most(self, times: f64, rival: &str) -> Self {
+        Self { rival: Some((rival.into(), times)), ..self }
+    }
+
+    pub fn not_counting(self, asleep: &'a Cell<f64>) -> Self {
+        Self { asleep: Some(asleep), ..self }
+    }
+
     pub fn run(&mut self, frames: u32) -> Result<()> {
         (self.run)(frames)
     }
 
     fn frame_time(&mut self, frames: u32) -> Result<f64> {
-        timed(|| self.run(frames)).map(|(micros, ())| micros / f64::from(frames))
+        self.asleep.map(Cell::take);
+        let (micros, ()) = timed(|| self.run(frames))?;
+        Ok((micros - self.asleep.map_or(0.0, Cell::take)) / f64::from(frames))
     }
 
     /// Warms it up, and gives the number of frames for a run. A longer trial counts more of a pipeline's gain.
@@ -65,25 +81,6 @@ impl<'a> Contender<'a> {
         self.run(1)?;
         (0..2).try_fold(2, |frames, _| Ok(((RUN_MICROS / self.frame_time(frames)?) as u32).clamp(2, 1000)))
     }
-}
-
-/// The value that this fraction of the samples do not exceed.
-pub fn percentile(samples: &mut [f64], fraction: f64) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[((samples.len() - 1) as f64 * fraction).round() as usize]
-}
-
-/// The microseconds that `work` takes on the host, and its result.
-pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
-    let start = Instant::now();
-    let result = work()?;
-    Ok((start.elapsed().as_secs_f64() * 1e6, result))
-}
-
-/// The microseconds for one of the `repeats` things that `work` does.
-pub fn median_time(repeats: u32, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    let times = (0..3).map(|_| timed(&mut work).map(|(micros, ())| micros / f64::from(repeats)));
-    Ok(percentile(&mut times.collect::<Result<Vec<_>>>()?, 0.5))
 }
 
 fn met(holds: bool) -> &'static str {
@@ -140,13 +137,19 @@ impl<'a> Table<'a> {
     fn run_heats(&self, heats: impl IntoIterator<Item = Vec<Contender<'a>>>) -> Result<()> {
         let length = self.frames.map_or(String::new(), |frames| format!(" of {frames}"));
         println!("\n{}: µs a frame, median (least to most) of {ROUNDS} runs{length}", self.title);
-        let (mut baseline, mut failed) = (None, Vec::new());
+        let (mut baseline, mut medians, mut failed) = (None, HashMap::new(), Vec::new());
         for mut contenders in heats {
             let mut results = self.take_turns(&mut contenders);
             let baseline =
                 *baseline.get_or_insert_with(|| results[0].as_mut().ok().map(|(_, times)| percentile(times, 0.5)));
             for (contender, result) in contenders.iter_mut().zip(results) {
-                let line = result.and_then(|(frames, times)| self.line(contender, frames, times, baseline));
+                if let Some((rival, most)) = &contender.rival {
+                    contender.limit = medians.get(rival).map(|&micros| (micros, *most));
+                }
+                let line = result.and_then(|(frames, mut times)| {
+                    medians.insert(contender.name.clone(), percentile(&mut times, 0.5));
+                    self.line(contender, frames, times, baseline)
+                });
                 failed.extend(line.is_err().then(|| contender.name.clone()));
                 let line = line.unwrap_or_else(|error| format!("FAILED: {error:#}"));
                 println!("  {:<52} {}", contender.name, line.trim_end());

@@ -62,6 +62,11 @@ impl GlBuffer {
         }
         Self(name)
     }
+
+    pub fn upload(&self, words: &[u32]) {
+        // SAFETY: the context is current, and the call reads just the slice.
+        unsafe { gl::NamedBufferSubData(self.0, 0, size_of_val(words) as isize, words.as_ptr().cast()) };
+    }
 }
 
 impl Drop for GlBuffer {
@@ -133,6 +138,7 @@ pub struct Raw {
     stream: Arc<CudaStream>,
     stamp: sys::CUfunction,
     advance: sys::CUfunction,
+    advance_linear: sys::CUfunction,
     check: sys::CUfunction,
     /// Destroying a surface does not wait for its kernel, so they are kept until the stream is idle.
     surfaces: Vec<CUsurfObject>,
@@ -145,12 +151,19 @@ impl Raw {
     pub fn new(stream: &Arc<CudaStream>) -> Result<Self> {
         stream.context().bind_to_thread()?;
         // SAFETY: the PTX is a C string, and the module is never unloaded.
-        let [stamp, advance, check] = unsafe {
+        let [stamp, advance, advance_linear, check] = unsafe {
             let module = result::module::load_data(std::ffi::CString::new(PTX)?.as_ptr().cast())?;
-            [c"stamp_surface", c"advance_surface", c"check_surface"]
+            [c"stamp_surface", c"advance_surface", c"advance_linear", c"check_surface"]
                 .map(|name| result::module::get_function(module, name.into()))
         };
-        Ok(Self { stream: stream.clone(), stamp: stamp?, advance: advance?, check: check?, surfaces: Vec::new() })
+        Ok(Self {
+            stream: stream.clone(),
+            stamp: stamp?,
+            advance: advance?,
+            advance_linear: advance_linear?,
+            check: check?,
+            surfaces: Vec::new(),
+        })
     }
 
     pub fn map(&self, resources: &[Resource]) -> Result<()> {
@@ -210,6 +223,11 @@ impl Raw {
     pub fn advance(&self, from: CUsurfObject, to: CUsurfObject, [width, height]: [u32; 2]) -> Result<()> {
         // SAFETY: these are the kernel's arguments.
         unsafe { self.launch(self.advance, [width, height], &mut [at(&from), at(&to), at(&width), at(&height)]) }
+    }
+
+    pub fn advance_words(&self, from: sys::CUdeviceptr, to: sys::CUdeviceptr, len: u32) -> Result<()> {
+        // SAFETY: these are the kernel's arguments.
+        unsafe { self.launch(self.advance_linear, [len, 1], &mut [at(&from), at(&to), at(&len), at(&1u32)]) }
     }
 
     /// `wrong` is the address of a counter on the device.

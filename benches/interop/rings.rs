@@ -10,9 +10,10 @@ use glshare::{Cuda, Device, ErrorKind, Format, ImageDesc, Route};
 use glshare_testkit::rig::{CudaWorker, Worker};
 
 use crate::frames::raw_stamps;
-use crate::loops::{Work, on_two_threads};
-use crate::measure::{Contender, Table, percentile, timed, verdict};
+use crate::measure::{Contender, Table, verdict};
 use crate::raw::{Raw, Textures};
+use crate::timing::{percentile, timed};
+use crate::work::{Work, on_two_threads};
 use crate::{Bench, batch, report};
 
 const WORK: Work = Work::FULL_HD;

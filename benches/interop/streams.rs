@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use glshare::cudarc::driver::CudaStream;
-use glshare::{Device, Route};
+use glshare::{Device, Route, Routing};
 use glshare_testkit::rig::{TestDevice, Worker};
 
 use crate::Bench;
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
 use crate::raw::{Raw, Textures};
+use crate::work::Work;
 
 const WORK: Work = Work::FULL_HD;
 
@@ -39,6 +39,26 @@ fn joined<'a>(bench: &'a Bench, name: &str, before: Join, after: Join) -> Conten
     })
 }
 
+/// As a library that the step calls would do it: glshare does not see the second stream.
+fn forked_and_paced<'a>(bench: &'a Bench, route: Route) -> Contender<'a> {
+    Contender::or_failed(&format!("glshare map, {route}, joined by events, paced"), |name| {
+        let (own, other) = (&bench.worker.stream, bench.device.context().new_stream()?);
+        let device = bench.device.reopen(bench.device.gl())?.with_routing(Routing::Only(route));
+        device.set_paced(true);
+        let (mut texture, kernels) = (device.create_texture(&WORK.desc())?, Raw::new(&other)?);
+        Ok(bench.repeating(name, WORK, move |stamp| {
+            let mut mapped = device.map(texture.overwrite(), own)?;
+            BY_EVENT(own, &other)?;
+            kernels.stamp(mapped.views().surface()?.raw(), WORK.size, stamp)?;
+            BY_EVENT(&other, own)?;
+            mapped.unmap()?;
+            bench.check(texture.gl_name(), WORK, stamp);
+            Ok(())
+        }))
+    })
+    .at_most(1.1, "glshare map, registered")
+}
+
 pub fn run(bench: &Bench) -> Result<()> {
     let strayed = Contender::or_failed("glshare, a view used on the second stream", |name| {
         let (mut texture, other) = (bench.on(Route::Registered).create_texture(&WORK.desc())?, bench.device.worker()?);
@@ -58,5 +78,6 @@ pub fn run(bench: &Bench) -> Result<()> {
             strayed,
             bench.mapped(Route::Registered, WORK),
         ])
+        .with(bench.routes().into_iter().filter(|&route| route != Route::Staged).map(|it| forked_and_paced(bench, it)))
         .run()
 }

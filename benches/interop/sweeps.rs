@@ -5,8 +5,9 @@ use glshare::{Route, Texture};
 use glshare_testkit::rig::{TestDevice, Worker};
 
 use crate::Bench;
-use crate::loops::Work;
-use crate::measure::{Contender, Table, median_time};
+use crate::measure::{Contender, Table};
+use crate::timing::median_time;
+use crate::work::Work;
 
 const SIZES: [[u32; 2]; 6] = [[256, 256], [512, 512], [1024, 1024], [1920, 1080], [3840, 2160], [7680, 4320]];
 const DEPTHS: [usize; 6] = [1, 2, 3, 4, 8, 16];

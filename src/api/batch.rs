@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::slice;
 
 use super::device::Device;
+use super::frame::Matcher;
 use crate::engine::{self, Access, Object};
 use crate::hal::DeviceMemory;
-use crate::types::{Sealed, TOKEN, Token};
+use crate::types::{Result, Sealed, TOKEN, Token};
 
-/// What can be mapped, such as a [`Buffer`](crate::Buffer) or a [`Texture`](crate::Texture).
+/// A [`Buffer`](crate::Buffer) or a [`Texture`](crate::Texture); or, as the frame of a ping-pong, a tuple or an array of them.
 pub trait Shared: Sealed + Sized + 'static {
     /// The device that it is shared with.
     type Device: Device;
@@ -17,16 +18,27 @@ pub trait Shared: Sealed + Sized + 'static {
     /// What a mapping lends for writing.
     type ViewMut<'v>;
 
+    /// The number of objects.
     #[doc(hidden)]
-    fn wrap(object: Object, _: Token) -> Self;
+    const COUNT: usize = 1;
+
     #[doc(hidden)]
-    fn object(&self, _: Token) -> &Object;
+    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()>;
     #[doc(hidden)]
-    fn object_mut(&mut self, _: Token) -> &mut Object;
+    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self>;
     #[doc(hidden)]
-    fn view<'v>(memory: &'v DeviceMemory, stream: &'v Stream<Self>, _: Token) -> Self::View<'v>;
+    fn object(&self, index: usize, _: Token) -> &Object;
     #[doc(hidden)]
-    fn view_mut<'v>(memory: &'v DeviceMemory, stream: &'v Stream<Self>, _: Token) -> Self::ViewMut<'v>;
+    fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, access: Access, _: Token);
+    /// `next` gives the memory of one object after another.
+    #[doc(hidden)]
+    fn view<'v>(next: &mut dyn FnMut() -> &'v DeviceMemory, stream: &'v Stream<Self>, _: Token) -> Self::View<'v>;
+    #[doc(hidden)]
+    fn view_mut<'v>(
+        next: &mut dyn FnMut() -> &'v DeviceMemory,
+        stream: &'v Stream<Self>,
+        _: Token,
+    ) -> Self::ViewMut<'v>;
 }
 
 pub(super) type Stream<O> = <<O as Shared>::Device as Device>::Stream;
@@ -69,11 +81,11 @@ impl<O: Shared> Batch<O::Device> for Reading<'_, O> {
         Self: 'v;
 
     fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, _: Token) {
-        batch.add(self.0.object_mut(TOKEN), Access::Read);
+        Shared::add_to(self.0, batch, Access::Read, TOKEN);
     }
 
     fn views<'v>(&'v mut self, stream: &'v Stream<O>, _: Token) -> O::View<'v> {
-        O::view(self.0.object(TOKEN).memory(), stream, TOKEN)
+        O::view(&mut || self.0.object(0, TOKEN).memory(), stream, TOKEN)
     }
 }
 
@@ -85,11 +97,11 @@ impl<O: Shared> Batch<O::Device> for Writing<'_, O> {
         Self: 'v;
 
     fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, _: Token) {
-        batch.add(self.0.object_mut(TOKEN), self.1);
+        Shared::add_to(self.0, batch, self.1, TOKEN);
     }
 
     fn views<'v>(&'v mut self, stream: &'v Stream<O>, _: Token) -> O::ViewMut<'v> {
-        O::view_mut(self.0.object(TOKEN).memory(), stream, TOKEN)
+        O::view_mut(&mut || self.0.object(0, TOKEN).memory(), stream, TOKEN)
     }
 }
 

@@ -9,10 +9,11 @@ use bytemuck::Pod;
 
 use super::batch::{Shared, shared_methods};
 use super::device::Device;
+use super::frame::Matcher;
 use super::view::{BufferView, BufferViewMut};
-use crate::engine::{self, Object};
+use crate::engine::{self, Access, Object};
 use crate::hal::DeviceMemory;
-use crate::types::{Result, Sealed, Shape, TOKEN, ThreadBound, Token, check_element};
+use crate::types::{Result, Sealed, Shape, ThreadBound, Token, check_element};
 
 /// A GL buffer, or a range of one, that the device `D` can use as an array of `T`. GL has it until it is mapped.
 ///
@@ -25,7 +26,11 @@ pub struct Buffer<T, D> {
 impl<T: Pod, D: Device> Buffer<T, D> {
     pub(crate) fn register(device: &engine::Device, name: u32, range: Option<Range<usize>>) -> Result<Self> {
         check_element::<T>()?;
-        Ok(Self::wrap(Object::register_buffer(device, name, range, Layout::new::<T>())?, TOKEN))
+        Object::register_buffer(device, name, range, Layout::new::<T>()).map(Self::wrap)
+    }
+
+    pub(super) fn wrap(object: Object) -> Self {
+        Self { object, types: PhantomData }
     }
 
     shared_methods!();
@@ -65,24 +70,28 @@ impl<T: Pod, D: Device> Shared for Buffer<T, D> {
     type View<'v> = BufferView<'v, T, D>;
     type ViewMut<'v> = BufferViewMut<'v, T, D>;
 
-    fn wrap(object: Object, _: Token) -> Self {
-        Self { object, types: PhantomData }
+    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+        matcher.buffer::<T>()
     }
 
-    fn object(&self, _: Token) -> &Object {
+    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+        make().map(Self::wrap)
+    }
+
+    fn object(&self, _: usize, _: Token) -> &Object {
         &self.object
     }
 
-    fn object_mut(&mut self, _: Token) -> &mut Object {
-        &mut self.object
+    fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, access: Access, _: Token) {
+        batch.add(&mut self.object, access);
     }
 
-    fn view<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::View<'v> {
-        BufferView::new(memory, stream)
+    fn view<'v>(next: &mut dyn FnMut() -> &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::View<'v> {
+        BufferView::new(next(), stream)
     }
 
-    fn view_mut<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::ViewMut<'v> {
-        BufferViewMut(Self::view(memory, stream, TOKEN))
+    fn view_mut<'v>(next: &mut dyn FnMut() -> &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::ViewMut<'v> {
+        BufferViewMut(BufferView::new(next(), stream))
     }
 }
 

@@ -3,11 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 
 use super::batch::{Batch, Shared};
 use super::buffer::Buffer;
+use super::frame::Matcher;
 #[cfg(import)]
 use super::import::{self, Imported};
 use super::mapping::Mapping;
@@ -59,17 +61,26 @@ pub trait Device: Sealed + Clone + 'static {
         self.with_core(self.core(TOKEN).with_routing(routing), TOKEN)
     }
 
+    /// Makes the host wait for the device's work on each map, step or ring slot before it begins the next. This holds for
+    /// every handle to the device and all that they have made, and is off at first.
+    ///
+    /// Turn it on if your work forks to a second CUDA stream and joins back by events, as many libraries do inside.
+    /// Without it, NVIDIA's driver loses a whole time slice, about 2 ms, in every hand-off of such a program.
+    fn set_paced(&self, paced: bool) {
+        self.core(TOKEN).paced.store(paced, Relaxed);
+    }
+
     /// Makes a GL buffer of `len` zeroed elements.
     fn create_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T, Self>> {
         let object = Object::create(self.core(TOKEN), &Shape::of::<T>(len)?, Purpose::Mapping)?;
-        Ok(Shared::wrap(object, TOKEN))
+        Ok(Buffer::wrap(object))
     }
 
     /// Makes a zeroed GL texture or renderbuffer. A texture clamps to its edges, and filters linearly where its format
     /// allows.
     fn create_texture(&self, desc: &ImageDesc) -> Result<Texture<Self>> {
         let object = Object::create(self.core(TOKEN), &Shape::Image(*desc), Purpose::Mapping)?;
-        Ok(Shared::wrap(object, TOKEN))
+        Ok(Texture::wrap(object))
     }
 
     /// Shares the app's own buffer. Dropping the result does not delete it.
@@ -98,7 +109,7 @@ pub trait Device: Sealed + Clone + 'static {
     /// [`Texture::respecify`]. A deletion or a new size or format is caught at the next map, but new storage of the
     /// same kind cannot be seen. Two registrations of the same image must not be mapped at once.
     unsafe fn register_texture(&self, name: u32, target: Target) -> Result<Texture<Self>> {
-        Ok(Shared::wrap(Object::register_image(self.core(TOKEN), name, target, None)?, TOKEN))
+        Object::register_image(self.core(TOKEN), name, target, None).map(Texture::wrap)
     }
 
     /// As [`register_texture`](Self::register_texture), but an error unless the image is exactly `desc`. This is the
@@ -108,7 +119,7 @@ pub trait Device: Sealed + Clone + 'static {
     /// As for `register_texture`. On GLES 3.0 nothing can be checked: `desc` must be true, and the internal format
     /// must be the one that [`Format`](crate::Format) names.
     unsafe fn register_texture_as(&self, name: u32, desc: &ImageDesc) -> Result<Texture<Self>> {
-        Ok(Shared::wrap(Object::register_image(self.core(TOKEN), name, desc.target, Some(desc))?, TOKEN))
+        Object::register_image(self.core(TOKEN), name, desc.target, Some(desc)).map(Texture::wrap)
     }
 
     /// Imports a frame that something else allocated, by the best ways that work for GL and for the device. With
@@ -127,7 +138,7 @@ pub trait Device: Sealed + Clone + 'static {
     #[cfg(import)]
     unsafe fn import_egl_image(&self, image: *mut std::ffi::c_void, desc: &ImageDesc) -> Result<Texture<Self>> {
         // SAFETY: the caller's contract.
-        unsafe { Object::import_egl_image(self.core(TOKEN), image, desc) }.map(|object| Shared::wrap(object, TOKEN))
+        unsafe { Object::import_egl_image(self.core(TOKEN), image, desc) }.map(Texture::wrap)
     }
 
     /// Hands a batch of objects from GL to the device, in one driver call, for work on `stream`. That work sees all
@@ -138,14 +149,40 @@ pub trait Device: Sealed + Clone + 'static {
         Mapping::new(self.core(TOKEN), batch, stream)
     }
 
-    /// Makes a [`PingPong`] over `depth` zeroed textures: 2 or more, and faster with more.
+    /// Makes a [`PingPong`] of zeroed textures. `depth` is the most frames that the device may compute for one round trip:
+    /// 2 or more, and faster with more.
     fn create_ping_pong(&self, desc: &ImageDesc, depth: usize) -> Result<PingPong<Texture<Self>>> {
-        PingPong::new(self.core(TOKEN), &Shape::Image(*desc), depth)
+        PingPong::new(self.core(TOKEN), vec![Shape::Image(*desc)], depth)
     }
 
-    /// Makes a [`PingPong`] over `depth` buffers of `len` zeroed elements.
+    /// Makes a [`PingPong`] of buffers of `len` zeroed elements.
     fn create_buffer_ping_pong<T: Pod>(&self, len: usize, depth: usize) -> Result<PingPong<Buffer<T, Self>>> {
-        PingPong::new(self.core(TOKEN), &Shape::of::<T>(len)?, depth)
+        PingPong::new(self.core(TOKEN), vec![Shape::of::<T>(len)?], depth)
+    }
+
+    /// Makes a [`PingPong`] whose frame `O` is a tuple or an array of textures and buffers, which all share one round trip.
+    /// The textures of `O` are those of `contents` in order, and so are its buffers.
+    ///
+    /// ```
+    /// use glshare::ring::Contents;
+    /// use glshare::{Buffer, Device, Format, Headless, Host, ImageDesc, PingPong, Texture};
+    ///
+    /// let context = Headless::new()?;
+    /// let host = Host::new(context.gl())?;
+    /// let contents = Contents::new().texture(ImageDesc::new_2d(64, 64, Format::Rgba8)).buffer::<[f32; 2]>(1000);
+    /// let mut frames: PingPong<(Texture<Host>, Buffer<[f32; 2], Host>)> = host.create_ping_pong_of(&contents, 4)?;
+    /// frames.advance(&(), |(_, last_points), (mut picture, mut points)| {
+    ///     for (point, [x, y]) in points.as_mut_slice().iter_mut().zip(last_points.as_slice()) {
+    ///         *point = [x + 0.01, *y];
+    ///     }
+    ///     picture.clear([0.0, 0.0, 0.2, 1.0])
+    /// })?;
+    /// let (picture, points) = frames.front();
+    /// // Draw with picture.gl_name() and points.gl_name() here.
+    /// # Ok::<(), glshare::Error>(())
+    /// ```
+    fn create_ping_pong_of<O: Shared<Device = Self>>(&self, contents: &Contents, depth: usize) -> Result<PingPong<O>> {
+        PingPong::new(self.core(TOKEN), Matcher::shapes::<O>(contents)?, depth)
     }
 
     /// Makes a [`ring`](crate::ring) of `depth` slots that the device fills, on `stream`, and GL uses. `P` is each frame's payload.

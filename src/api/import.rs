@@ -138,6 +138,6 @@ impl<D: Device> Texture<D> {
     /// Level 0 of a 2D texture as a dma-buf, with a descriptor for each plane, where EGL has
     /// `EGL_MESA_image_dma_buf_export`. This waits for the work so far; later work is the caller's to order.
     pub fn export_dma_buf(&self) -> Result<(FrameDesc, Vec<OwnedFd>)> {
-        self.object(TOKEN).export_dma_buf()
+        self.object(0, TOKEN).export_dma_buf()
     }
 }

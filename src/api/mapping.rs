@@ -31,7 +31,7 @@ pub struct Mapping<'a, D: Device, B: Batch<D>> {
 
 impl<'a, D: Device, B: Batch<D>> Mapping<'a, D, B> {
     pub(crate) fn new(device: &'a engine::Device, mut batch: B, stream: &'a D::Stream) -> Result<Self> {
-        device.acquire(&mut untyped::<D>(&mut batch), D::queue(stream, TOKEN))?;
+        device.map(&mut untyped::<D>(&mut batch), D::queue(stream, TOKEN))?;
         Ok(Self { device, batch, stream, ended: false, types: PhantomData })
     }
 
@@ -48,7 +48,7 @@ impl<'a, D: Device, B: Batch<D>> Mapping<'a, D, B> {
 
     fn end(&mut self) -> Result<()> {
         self.ended = true;
-        self.device.release(&mut untyped::<D>(&mut self.batch), D::queue(self.stream, TOKEN))
+        self.device.unmap(&mut untyped::<D>(&mut self.batch), D::queue(self.stream, TOKEN))
     }
 }
 
@@ -60,7 +60,7 @@ impl<D: Device, B: Batch<D>> Drop for Mapping<'_, D, B> {
     }
 }
 
-fn untyped<D: Device>(typed: &mut impl Batch<D>) -> engine::Batch<'_> {
+pub(super) fn untyped<D: Device>(typed: &mut impl Batch<D>) -> engine::Batch<'_> {
     let mut batch = engine::Batch::new();
     typed.add_to(&mut batch, TOKEN);
     batch

@@ -8,6 +8,7 @@ mod batch;
 mod buffer;
 mod copy;
 mod device;
+mod frame;
 #[cfg(import)]
 pub mod import;
 mod mapping;

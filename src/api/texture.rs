@@ -8,9 +8,10 @@ use bytemuck::Pod;
 use super::batch::{Shared, shared_methods};
 use super::copy::{CopyDestination, CopySource, Element};
 use super::device::Device;
+use super::frame::Matcher;
 use super::view::{TextureView, TextureViewMut};
 use crate::engine::transfer::{Layout, Nv12};
-use crate::engine::{Access, Object};
+use crate::engine::{self, Access, Object};
 use crate::hal::DeviceMemory;
 use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, ThreadBound, Token, check_texel};
 
@@ -23,6 +24,10 @@ pub struct Texture<D> {
 }
 
 impl<D: Device> Texture<D> {
+    pub(super) fn wrap(object: Object) -> Self {
+        Self { object, device: PhantomData }
+    }
+
     shared_methods!();
 
     /// The image's kind, size, levels and format.
@@ -87,7 +92,7 @@ impl<D: Device> Texture<D> {
         stream: &D::Stream,
         work: impl FnOnce(TextureViewMut<'_, D>) -> Result<()>,
     ) -> Result<()> {
-        let write = |memory: &DeviceMemory| work(Self::view_mut(memory, stream, TOKEN));
+        let write = |memory: &DeviceMemory| work(TextureViewMut(TextureView::new(memory, stream)));
         self.object.while_mapped(Access::writing(whole), D::queue(stream, TOKEN), write)
     }
 
@@ -110,24 +115,28 @@ impl<D: Device> Shared for Texture<D> {
     type View<'v> = TextureView<'v, D>;
     type ViewMut<'v> = TextureViewMut<'v, D>;
 
-    fn wrap(object: Object, _: Token) -> Self {
-        Self { object, device: PhantomData }
+    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+        matcher.texture()
     }
 
-    fn object(&self, _: Token) -> &Object {
+    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+        make().map(Self::wrap)
+    }
+
+    fn object(&self, _: usize, _: Token) -> &Object {
         &self.object
     }
 
-    fn object_mut(&mut self, _: Token) -> &mut Object {
-        &mut self.object
+    fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, access: Access, _: Token) {
+        batch.add(&mut self.object, access);
     }
 
-    fn view<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::View<'v> {
-        TextureView::new(memory, stream)
+    fn view<'v>(next: &mut dyn FnMut() -> &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::View<'v> {
+        TextureView::new(next(), stream)
     }
 
-    fn view_mut<'v>(memory: &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::ViewMut<'v> {
-        TextureViewMut(Self::view(memory, stream, TOKEN))
+    fn view_mut<'v>(next: &mut dyn FnMut() -> &'v DeviceMemory, stream: &'v D::Stream, _: Token) -> Self::ViewMut<'v> {
+        TextureViewMut(TextureView::new(next(), stream))
     }
 }
 

@@ -25,8 +25,8 @@ pub(super) trait Link: Any + Send + Sync {
         false
     }
 
-    /// Whether GL may free the memory while its own queued work still uses it. GL keeps its own storage alive for such
-    /// work, but it promises nothing for memory that it has imported.
+    /// Whether GL's queued work must finish before the memory is freed. GL keeps its own storage alive for such work, but
+    /// it promises nothing for memory that it has imported.
     fn must_outlive_gl_work(&self) -> bool {
         false
     }
@@ -113,6 +113,10 @@ impl<'a> Batch<'a> {
 
     pub(super) fn push(&mut self, connection: &'a mut Connection, access: Access) {
         self.0.push(Member { before: connection.state, connection, access });
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn members(&mut self) -> &mut [Member<'a>] {

@@ -1,8 +1,10 @@
 //! A back end paired with a GL context, and what all the objects of that pair share.
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use super::advice::TripCounter;
 use super::choice::Chooser;
 use super::progress::Progress;
 use super::route::{self, Phases, Setup};
@@ -14,11 +16,15 @@ use crate::types::{Result, Routing, ensure, lock, report};
 pub(super) struct Handoffs {
     pub(super) progress: Progress,
     pub(super) routes: Vec<Box<dyn Phases>>,
+    /// This is `None` once the advice has been given, and for a CPU, which has no round trips.
+    pub(super) trips: Option<TripCounter>,
 }
 
 /// What every handle to one device shares.
 pub struct Core {
     pub(super) handoffs: Mutex<Handoffs>,
+    /// The host waits for each hand-off's work before it begins the next. Rings share the flag.
+    pub(crate) paced: Arc<AtomicBool>,
     own_queue: OwnedQueue,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) gl: Context,
@@ -43,8 +49,10 @@ impl Device {
     pub(crate) fn new(gl: &Context, backend: Arc<dyn Backend>) -> Result<Self> {
         gl.check()?;
         let chooser = Chooser::new(&*backend, Routing::Auto)?;
-        let handoffs = Mutex::new(Handoffs { progress: Progress::new(&backend), routes: route::all() });
-        let core = Core { handoffs, own_queue: backend.create_queue()?, backend, gl: gl.clone() };
+        let trips = (!backend.info().is_cpu).then(TripCounter::default);
+        let handoffs = Mutex::new(Handoffs { progress: Progress::new(&backend), routes: route::all(), trips });
+        let core =
+            Core { handoffs, paced: Arc::default(), own_queue: backend.create_queue()?, backend, gl: gl.clone() };
         Ok(Self { core: Arc::new(core), chooser })
     }
 
@@ -54,7 +62,8 @@ impl Device {
         other
     }
 
-    /// The library's own queue, for set-up and recovery, which must not touch the app's queues.
+    /// The library's own queue, for work that must stay off the app's queues: set-up, recovery, and what GL's end of a
+    /// ring does on the device in each frame.
     pub(crate) fn own_queue(&self) -> Queue {
         self.own_queue.queue
     }

@@ -1,15 +1,18 @@
 //! The hand-off: a batch of objects, on any mix of routes, goes to the device and comes back to GL.
 //!
-//! [`Device::acquire`] runs the first two of the four [`Phases`](super::route::Phases), and [`Device::release`] the last
+//! [`Device::map`] runs the first two of the four [`Phases`](super::route::Phases), and [`Device::unmap`] the last
 //! two. What is the same on every route is done here: the checks, the copies to and from proxies, and the ordering of
 //! one use after the last.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
+use super::advice::{ADVICE, Trip};
 use super::connection::{Batch, Connection, Member};
 use super::device::{Device, Handoffs};
 use super::progress::Mark;
-use super::route::{GlUse, Turn, try_all};
+use super::route::{GlUse, Handoff, try_all};
 use super::state::{Access, State};
 use crate::hal::Queue;
 use crate::sys::gl::Current;
@@ -17,28 +20,32 @@ use crate::types::{Result, ensure, error, lock, report};
 
 impl Device {
     /// Hands a batch to the device, for work on `queue`. After a failure GL still has every object, unchanged.
-    pub(crate) fn acquire(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
+    pub(crate) fn map(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
         let gl = self.gl.check()?;
         self.backend.check_queue(queue)?;
         self.check_batch(gl, batch.members())?;
+        if self.paced.load(Relaxed) {
+            self.wait_for_handoffs()?;
+        }
+        self.count_trip(batch.members(), queue);
         self.send_to_device(gl, batch.members(), queue).inspect_err(|_| self.cancel(batch, queue))
     }
 
     /// Hands a batch back to GL, after the work on `queue`. An object that cannot be handed back stays mapped.
-    pub(crate) fn release(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
-        let gl = self.prepare_release(batch.members(), queue)?;
-        let ended = self.end_device_use(Some(gl), batch.members(), queue);
-        ended.and(self.return_to_gl(gl, batch.members(), queue))
+    pub(crate) fn unmap(&self, batch: &mut Batch<'_>, queue: Queue) -> Result<()> {
+        let gl = self.prepare_unmap(batch.members(), queue)?;
+        let ended = self.release_from_device(Some(gl), batch.members(), queue);
+        ended.and(self.acquire_in_gl(gl, batch.members(), queue))
     }
 
     /// Hands a batch back without carrying anything that the device wrote.
     pub(crate) fn cancel(&self, batch: &mut Batch<'_>, queue: Queue) {
         batch.members().iter_mut().for_each(|member| member.connection.state.cancel());
-        report("handing objects back after a failure", self.release(batch, queue));
+        report("handing objects back after a failure", self.unmap(batch, queue));
     }
 
-    /// Runs phase 1 ahead of time, so that the next acquire waits for nothing that GL does from now on. GL must have only
-    /// read the objects, and must not touch them again until they have been acquired, in this order, and released.
+    /// Runs phase 1 ahead of time, so that the next map waits for nothing that GL does from now on. GL must have only
+    /// read the objects, and must not touch them again until they have been mapped, in this order, and unmapped.
     pub(super) fn release_early(&self, gl: Current<'_>, members: &mut [Member<'_>]) {
         let routes = &mut lock(&self.handoffs).routes;
         let released = routes.iter_mut().try_for_each(|route| route.release_from_gl(gl, members, GlUse::OnlyReads));
@@ -48,7 +55,7 @@ impl Device {
     /// Undoes `release_early` for one object.
     pub(super) fn take_back(&self, gl: Current<'_>, connection: &mut Connection) {
         if connection.state == State::ReleasedByGl {
-            let returned = self.return_to_gl(gl, Batch::of(connection, Access::Read).members(), self.own_queue());
+            let returned = self.acquire_in_gl(gl, Batch::of(connection, Access::Read).members(), self.own_queue());
             report("taking back an object", returned);
         }
     }
@@ -58,7 +65,7 @@ impl Device {
         if !connection.state.is_mapped() {
             return Ok(());
         }
-        self.release(&mut Batch::of(connection, Access::Read), self.own_queue())?;
+        self.unmap(&mut Batch::of(connection, Access::Read), self.own_queue())?;
         Err(error!(
             StillMapped,
             "{} was left mapped, because its guard was forgotten or its unmap failed. GL has it back now: try again",
@@ -71,7 +78,7 @@ impl Device {
     pub(super) fn abandon(&self, connection: &mut Connection) -> Result<()> {
         connection.state.cancel();
         let (idle, queue) = (self.backend.wait_idle(), self.own_queue());
-        let ended = self.end_device_use(None, Batch::of(connection, Access::Read).members(), queue);
+        let ended = self.release_from_device(None, Batch::of(connection, Access::Read).members(), queue);
         idle.and(ended).and(self.backend.wait_queue(queue))
     }
 
@@ -95,9 +102,27 @@ impl Device {
         Ok(())
     }
 
+    /// Logs the advice, once, if the app keeps paying for round trips that it does not need.
+    fn count_trip(&self, members: &[Member<'_>], queue: Queue) {
+        let trips = &mut lock(&self.handoffs).trips;
+        // The library's own queue carries the copies of rings, which the app cannot batch.
+        let Some((counter, first)) = trips.as_mut().zip(members.first()).filter(|_| queue != self.own_queue()) else {
+            return;
+        };
+        let any = |test: fn(Access) -> bool| members.iter().any(|member| test(member.access));
+        let objects = Arc::as_ptr(&first.connection.memory.memory).addr();
+        counter.began(
+            Trip { objects, reads_from_gl: any(Access::needs_gl_contents), writes: any(Access::writes) },
+            Instant::now(),
+        );
+        if trips.take_if(|counter| counter.has_advised()).is_some() {
+            log::warn!("{ADVICE}");
+        }
+    }
+
     /// Phases 1 and 2.
     fn send_to_device(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
-        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+        let Handoffs { progress, routes, .. } = &mut *lock(&self.handoffs);
         progress.sweep()?;
         for Member { connection, access, .. } in members.iter_mut() {
             connection.queue = queue;
@@ -114,32 +139,32 @@ impl Device {
                 progress.order_after(connection.last_use, queue)?;
             }
         }
-        let turn = &mut Turn { gl: Some(gl), backend: &*self.backend, queue, progress };
-        routes.iter_mut().try_for_each(|route| route.acquire_on_device(gl, turn, members))
+        let handoff = &mut Handoff { gl: Some(gl), backend: &*self.backend, queue, progress };
+        routes.iter_mut().try_for_each(|route| route.acquire_on_device(gl, handoff, members))
     }
 
     /// Checks that a batch can be handed back now, and orders `queue` after any use of it on another queue.
-    pub(super) fn prepare_release(&self, members: &[Member<'_>], queue: Queue) -> Result<Current<'_>> {
+    pub(super) fn prepare_unmap(&self, members: &[Member<'_>], queue: Queue) -> Result<Current<'_>> {
         let gl = self.gl.check()?;
         self.backend.check_queue(queue)?;
         // The queue that an object was mapped on may still be working on it, and may be gone, so no event can help.
         if members.iter().any(|member| member.connection.state.is_mapped() && member.connection.queue != queue) {
             self.backend.wait_idle()?;
         }
-        members.iter().try_for_each(|member| member.connection.memory.use_on_own_queue()).map(|()| gl)
+        members.iter().try_for_each(|member| member.connection.memory.wait_for_other_queues()).map(|()| gl)
     }
 
     /// Phase 3, and the mark that tells when the device has really finished.
-    pub(super) fn end_device_use(
+    pub(super) fn release_from_device(
         &self,
         gl: Option<Current<'_>>,
         members: &mut [Member<'_>],
         queue: Queue,
     ) -> Result<()> {
-        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+        let Handoffs { progress, routes, .. } = &mut *lock(&self.handoffs);
         members.iter_mut().for_each(|member| member.before = member.connection.state);
-        let turn = &mut Turn { gl, backend: &*self.backend, queue, progress };
-        let released = try_all(routes.iter_mut().rev().map(|route| route.release_from_device(turn, members)));
+        let handoff = &mut Handoff { gl, backend: &*self.backend, queue, progress };
+        let released = try_all(routes.iter_mut().rev().map(|route| route.release_from_device(handoff, members)));
         let mark = progress.mark(queue).inspect_err(|_| self.backend.wait_instead_of("event"));
         for member in members.iter_mut().filter(|member| member.before.is_mapped()) {
             member.connection.last_use = mark.as_ref().copied().unwrap_or_default();
@@ -148,11 +173,12 @@ impl Device {
     }
 
     /// Phase 4.
-    pub(super) fn return_to_gl(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
-        let Handoffs { progress, routes } = &mut *lock(&self.handoffs);
+    pub(super) fn acquire_in_gl(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
+        let Handoffs { progress, routes, trips } = &mut *lock(&self.handoffs);
         members.iter_mut().for_each(|member| member.before = member.connection.state);
-        let turn = &mut Turn { gl: Some(gl), backend: &*self.backend, queue, progress };
-        let acquired = try_all(routes.iter_mut().rev().map(|route| route.acquire_in_gl(gl, turn, members)));
+        let handoff = &mut Handoff { gl: Some(gl), backend: &*self.backend, queue, progress };
+        let acquired = try_all(routes.iter_mut().rev().map(|route| route.acquire_in_gl(gl, handoff, members)));
+        trips.iter_mut().for_each(|counter| counter.ended(Instant::now()));
         let arrived =
             members.iter_mut().filter(|member| member.before.has_writes() && !member.connection.state.is_mapped());
         acquired.and(try_all(arrived.map(|Member { connection, .. }| match &mut connection.proxy {

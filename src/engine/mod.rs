@@ -8,6 +8,7 @@
 //! - [`object`] makes, checks and frees one object, and [`device`] holds what a device's objects share.
 //! - [`rotation`] is the ping-pong, [`ring`] the rings, and [`transfer`] the copies. Each is built on hand-offs.
 
+mod advice;
 mod choice;
 mod connect;
 mod connection;
@@ -27,7 +28,8 @@ pub(crate) use choice::Purpose;
 pub use connection::Batch;
 pub use device::Device;
 pub use object::Object;
-pub(crate) use rotation::{Rotation, Slot};
+pub use rotation::{Burst, Keep};
+pub(crate) use rotation::{FrameObjects, Rotation, Turn};
 pub use state::Access;
 
 // The engine ties nothing to a thread. GL's own rule, that a context must be current, is checked where it applies.

@@ -61,10 +61,13 @@ impl<'a> Batch<'a> {
 impl Object {
     /// Makes a zeroed object on the best route for its purpose.
     pub(crate) fn create(device: &Device, shape: &Shape, purpose: Purpose) -> Result<Self> {
-        let gl = device.gl.check()?;
-        gl.check_limits(shape)?;
-        let (route, (_storage, connection)) =
-            device.chooser.route(purpose, |route| device.connect_new(gl, shape, route))?;
+        device.gl.check()?.check_limits(shape)?;
+        device.chooser.route(purpose, |route| Self::create_on(device, shape, route, purpose)).map(|(_, object)| object)
+    }
+
+    /// Makes a zeroed object on one route. The shape must be within GL's limits.
+    pub(super) fn create_on(device: &Device, shape: &Shape, route: Route, purpose: Purpose) -> Result<Self> {
+        let (_storage, connection) = device.connect_new(device.gl.check()?, shape, route)?;
         Ok(Self { connection, origin: Origin::Library { _storage, purpose }, device: device.clone(), route })
     }
 
@@ -201,10 +204,10 @@ impl Object {
         work: impl FnOnce(&DeviceMemory) -> Result<()>,
     ) -> Result<()> {
         let Self { connection, device, .. } = self;
-        device.acquire(&mut Batch::of(connection, access), queue)?;
+        device.map(&mut Batch::of(connection, access), queue)?;
         let done = work(&connection.memory);
         let batch = &mut Batch::of(connection, access);
-        done.inspect_err(|_| device.cancel(batch, queue)).and_then(|()| device.release(batch, queue))
+        done.inspect_err(|_| device.cancel(batch, queue)).and_then(|()| device.unmap(batch, queue))
     }
 
     /// Checks that GL has the object and can use it now.
@@ -232,6 +235,14 @@ impl Object {
         self.through_gl(false, |gl, object| gl.download(object, level, bytes))
     }
 
+    /// Has GL fill this object from another of the same kind and format. An image is stretched to fit.
+    pub(super) fn stretch_from(&self, from: &Self) -> Result<()> {
+        let (gl, to) = (self.device.gl.check()?, &self.connection.object);
+        from.check_not_left_mapped().and_then(|()| gl.check_unchanged(&from.connection.object))?;
+        let from = &from.connection.object;
+        gl.checked(format_args!("copying {from}"), || Copier::new(gl, to, from)?.stretch(gl, from, to))
+    }
+
     /// Runs an upload or a download on the object, or on a temporary copy of it if it takes none directly.
     fn through_gl(&self, write: bool, transfer: impl FnOnce(Current<'_>, &GlObject) -> Result<()>) -> Result<()> {
         let (gl, object) = (self.device.gl.check()?, &self.connection.object);
@@ -255,7 +266,7 @@ impl Object {
     fn wait_until_unused(&mut self) {
         let Self { connection, device, .. } = self;
         if connection.state.is_mapped() {
-            let released = device.release(&mut Batch::of(connection, Access::Read), device.own_queue());
+            let released = device.unmap(&mut Batch::of(connection, Access::Read), device.own_queue());
             report("handing back an object that was left mapped", released);
         }
         if connection.state.is_in_device_use() {

@@ -8,8 +8,11 @@
 //!     +------------------------ ReleasedByDevice <-----------------+----------------------+
 //! ```
 //!
-//! A route that has nothing to do in the first phase goes from `WithGl` straight to `WithDevice`. The state lives in
-//! the object and not in a guard, so that forgetting the guard cannot hide a mapping.
+//! A route that has nothing to do in the first phase goes from `WithGl` straight to `WithDevice`. There are two short
+//! cuts. GL can take back what it has released ahead of time, from `ReleasedByGl` to `WithGl`. And on `External`, an
+//! object that is mapped for `Reread`, as a ping-pong's front is, goes from `WithGl` to `WithBoth` and straight back.
+//!
+//! The state lives in the object and not in a guard, so that forgetting the guard cannot hide a mapping.
 
 /// What the device will do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -110,6 +110,11 @@ impl AnyDevice {
         self.core.gl.as_gl()
     }
 
+    /// See [`Device::set_paced`].
+    pub fn set_paced(&self, paced: bool) {
+        self.core.paced.store(paced, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// A handle to the same device that makes its objects on other routes.
     pub fn with_routing(&self, routing: Routing) -> Self {
         Self { core: self.core.with_routing(routing), typed: self.typed.clone() }

@@ -7,7 +7,7 @@ use super::device::{AnyDevice, AnyStream};
 use super::kind::Kind;
 use super::view::{View, plan};
 use crate::engine::transfer::Transfer;
-use crate::engine::{self, Access, Batch, Purpose, Slot};
+use crate::engine::{self, Access, Batch, Purpose};
 use crate::types::{ImageDesc, Result, Route, Routing, Target, ensure, error};
 
 /// A [`Buffer`](crate::Buffer) of bytes or a [`Texture`](crate::Texture).
@@ -145,35 +145,34 @@ impl AnyDevice {
         stream: AnyStream,
         objects: impl IntoIterator<Item = (&'a mut Object, Access)>,
     ) -> Result<()> {
-        let mut batch = Batch::new();
-        for (object, access) in objects {
-            object.check_unmapped()?;
-            batch.add(&mut object.0, access);
-        }
-        self.core.acquire(&mut batch, stream.0)
+        self.core.map(&mut to_map(objects)?, stream.0)
     }
 
     /// Hands mapped objects back to GL. They may have been mapped in one batch or in several.
     pub fn release<'a>(&self, stream: AnyStream, objects: impl IntoIterator<Item = &'a mut Object>) -> Result<()> {
-        let mut batch = Batch::new();
-        for object in objects {
-            object.0.check_made_by(&self.core).and_then(|()| object.view().map(drop))?;
-            batch.add(&mut object.0, Access::Read);
-        }
-        self.core.release(&mut batch, stream.0)
+        self.core.unmap(&mut to_unmap(&self.core, objects)?, stream.0)
     }
 }
 
-impl Slot for Object {
-    fn wrap(object: engine::Object) -> Self {
-        Self(object)
+/// A batch of objects that are not mapped.
+pub(super) fn to_map<'a>(objects: impl IntoIterator<Item = (&'a mut Object, Access)>) -> Result<Batch<'a>> {
+    let mut batch = Batch::new();
+    for (object, access) in objects {
+        object.check_unmapped()?;
+        batch.add(&mut object.0, access);
     }
+    Ok(batch)
+}
 
-    fn object(&self) -> &engine::Object {
-        &self.0
+/// A batch of objects that are mapped, and are this device's.
+pub(super) fn to_unmap<'a>(
+    device: &engine::Device,
+    objects: impl IntoIterator<Item = &'a mut Object>,
+) -> Result<Batch<'a>> {
+    let mut batch = Batch::new();
+    for object in objects {
+        object.0.check_made_by(device).and_then(|()| object.view().map(drop))?;
+        batch.add(&mut object.0, Access::Read);
     }
-
-    fn object_mut(&mut self) -> &mut engine::Object {
-        &mut self.0
-    }
+    Ok(batch)
 }

@@ -139,8 +139,8 @@ impl DeviceMemory {
         lock(&self.accessors).drain(..).for_each(keep);
     }
 
-    /// Orders work that is about to go on the object's own queue after any use on another queue.
-    pub(crate) fn use_on_own_queue(&self) -> Result<()> {
+    /// If the last use was on another queue than the one that the object is mapped on, the host waits for the whole device.
+    pub(crate) fn wait_for_other_queues(&self) -> Result<()> {
         if self.used_on_other_queue.load(Relaxed) {
             self.backend.wait_idle()?;
             self.used_on_other_queue.store(false, Relaxed);

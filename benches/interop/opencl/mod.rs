@@ -7,9 +7,9 @@ use glshare::{Device, OpenCl, Route};
 use glshare_testkit::opencl::is_cpu;
 
 use self::raw::{Job, Waits};
-use crate::loops::Work;
 use crate::measure::{Contender, Table};
 use crate::sweeps::ByHand;
+use crate::work::Work;
 
 const WORK: Work = Work::FULL_HD;
 

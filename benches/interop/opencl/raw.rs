@@ -10,9 +10,9 @@ use glshare_testkit::opencl::StampKernel;
 use libloading::Library;
 
 use super::Bench;
-use crate::loops::Work;
 use crate::measure::Contender;
 use crate::raw::GlTexture;
+use crate::work::Work;
 
 #[derive(Clone, Copy)]
 pub enum Job {

@@ -243,14 +243,43 @@ class PingPong : public detail::Owner<glshare_ping_pong> {
 public:
     explicit PingPong(glshare_ping_pong owned) noexcept : Owner(owned, glshare_ping_pong_destroy) {}
 
-    Object front() const {
+    // `index` is an object's place among the frame's contents.
+    Object front_at(std::uint32_t index) const {
         glshare_object object = nullptr;
-        check(glshare_ping_pong_objects(get(), &object, nullptr));
+        check(glshare_ping_pong_frame_objects(get(), index, &object, nullptr));
         return Object::borrow(object);
     }
-    Object next() const {
-        return Object::borrow(detail::ask<glshare_object>(glshare_ping_pong_objects, get(), nullptr));
+    Object next_at(std::uint32_t index) const {
+        return Object::borrow(detail::ask<glshare_object>(glshare_ping_pong_frame_objects, get(), index, nullptr));
     }
+    Object front() const { return front_at(0); }
+    Object next() const { return next_at(0); }
+
+    // Makes the next frame the front. `launch()` is called for each step that has to be computed, and queues work that
+    // reads front() and writes all of next(). `others`, such as `points.overwrite()`, are mapped for the same round trip.
+    template <class Launch, class... Uses>
+    void advance(void *stream, Launch &&launch, Uses... others) {
+        const std::array<glshare_object, sizeof...(Uses)> objects{others.object...};
+        const std::array<std::uint32_t, sizeof...(Uses)> accesses{others.access...};
+        const auto has_step = [&] {
+            return detail::ask<std::int32_t>(glshare_ping_pong_advance, get(), objects.data(), accesses.data(),
+                                             objects.size(), stream) != 0;
+        };
+        if (!has_step()) return;
+        try {
+            do launch();
+            while (has_step());
+        } catch (...) {
+            glshare_ping_pong_cancel(get());
+            for (glshare_object object : objects) glshare_unmap(&object, 1);
+            throw;
+        }
+    }
+    void configure(const glshare_burst &burst) { check(glshare_ping_pong_configure(get(), &burst)); }
+    bool fit(std::uint32_t width, std::uint32_t height, std::uint32_t keep) {
+        return detail::ask<std::int32_t>(glshare_ping_pong_fit, get(), width, height, keep) != 0;
+    }
+
     Step step(void *stream) {
         check(glshare_ping_pong_begin(get(), stream));
         return Step(get());
@@ -332,6 +361,7 @@ public:
         return info;
     }
     void set_route(std::uint32_t route) { check(glshare_device_set_route(get(), route)); }
+    void set_paced(bool paced) { check(glshare_device_set_paced(get(), paced)); }
 
     Object create(const glshare_desc &desc) const {
         return Object::adopt(detail::ask<glshare_object>(glshare_object_create, get(), &desc));
@@ -345,6 +375,10 @@ public:
     }
     PingPong create_ping_pong(const glshare_desc &desc, std::uint32_t depth) const {
         return PingPong(detail::ask<glshare_ping_pong>(glshare_ping_pong_create, get(), &desc, depth));
+    }
+    PingPong create_ping_pong_of(const std::vector<glshare_desc> &contents, std::uint32_t depth) const {
+        return PingPong(detail::ask<glshare_ping_pong>(glshare_ping_pong_create_frame, get(), contents.data(),
+                                                       static_cast<std::uint32_t>(contents.size()), depth));
     }
     Ring create_ring(std::uint32_t direction, const std::vector<glshare_desc> &contents, std::uint32_t delivery,
                      std::uint32_t depth, void *stream) const {

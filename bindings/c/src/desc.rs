@@ -82,6 +82,16 @@ pub(crate) fn or(value: u32, default: u32) -> u32 {
 }
 
 impl glshare_desc {
+    /// Reads an array of descriptions.
+    ///
+    /// # Safety
+    /// `first` must be null, or point to `count` readable structs that all have the size that the first one states.
+    pub(crate) unsafe fn read_kinds(first: *const Self, count: u32) -> Result<Vec<Kind>> {
+        // SAFETY: the caller guarantees `count` structs of that size, so each offset is inside the array.
+        let read = |index| unsafe { Self::read(first.byte_add(index * Self::size_at(first)?)) };
+        (0..count as usize).map(|index| read(index)?.kind()).collect()
+    }
+
     pub(crate) fn of(kind: Kind) -> Self {
         let buffer = Self { bytes: kind.bytes(), target: GLSHARE_TARGET_BUFFER, ..Self::default() };
         let Kind::Texture(ImageDesc { target, width, height, depth, levels, format, .. }) = kind else { return buffer };

@@ -201,6 +201,19 @@ pub extern "C" fn glshare_device_set_route(device: glshare_device, route: u32) -
     })
 }
 
+/// Turns pacing on (1) or off (0) for everything that has been or will be made from the device. With pacing, the host
+/// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other streams
+/// and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_device_set_paced(device: glshare_device, paced: i32) -> glshare_status {
+    call(|| {
+        handles::with(device, |device: &mut Device| {
+            device.any.set_paced(paced != 0);
+            Ok(())
+        })
+    })
+}
+
 /// Destroys the device's handle. Objects, ping-pongs and rings that were made from it keep working.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_device_destroy(device: glshare_device) -> glshare_status {

@@ -78,7 +78,7 @@ impl glshare_sampler {
 }
 
 /// The objects of one call, claimed all at once.
-struct Batch(Vec<(Claim, Access)>);
+pub(crate) struct Batch(Vec<(Claim, Access)>);
 
 thread_local! {
     /// The last batch's storage, so that a steady frame allocates nothing.
@@ -87,7 +87,19 @@ thread_local! {
 
 impl Batch {
     /// Claims the objects. Also returns the first object's device, or `None` if the list is empty.
-    fn claim(objects: &[glshare_object], accesses: Option<&[u32]>) -> Result<(Self, Option<Device>)> {
+    ///
+    /// # Safety
+    /// `objects` must have `count` readable elements, and so must `accesses` unless it is null.
+    pub(crate) unsafe fn claim(
+        objects: *const glshare_object,
+        accesses: *const u32,
+        count: usize,
+    ) -> Result<(Self, Option<Device>)> {
+        // SAFETY: the caller guarantees that both arrays are readable.
+        let (accesses, objects) = unsafe {
+            let accesses = if accesses.is_null() { None } else { Some(&*array(accesses, count, "accesses")?) };
+            (accesses, &*array(objects, count, "objects")?)
+        };
         let known = [
             (GLSHARE_ACCESS_READ_WRITE, Access::ReadWrite),
             (GLSHARE_ACCESS_READ, Access::Read),
@@ -104,7 +116,7 @@ impl Batch {
         Ok((batch, first))
     }
 
-    fn objects(&mut self) -> impl Iterator<Item = (&mut ffi::Object, Access)> {
+    pub(crate) fn objects(&mut self) -> impl Iterator<Item = (&mut ffi::Object, Access)> {
         // This leaves none out, because `claim` has already made the same calls.
         self.0.iter_mut().filter_map(|(claim, access)| Some((ObjectRef::of(claim).ok()?.object_mut().ok()?.0, *access)))
     }
@@ -132,10 +144,7 @@ pub unsafe extern "C" fn glshare_map(
 ) -> glshare_status {
     // SAFETY: the header requires `count` readable elements in each array, and a stream that outlives the mapping.
     call(|| unsafe {
-        let accesses = if accesses.is_null() { None } else { Some(&*array(accesses, count, "accesses")?) };
-        let (mut batch, Some(device)) = Batch::claim(&*array(objects, count, "objects")?, accesses)? else {
-            return Ok(());
-        };
+        let (mut batch, Some(device)) = Batch::claim(objects, accesses, count)? else { return Ok(()) };
         Ok(device.any.acquire(device.stream(stream), batch.objects())?)
     })
 }
@@ -145,8 +154,9 @@ pub unsafe extern "C" fn glshare_map(
 pub unsafe extern "C" fn glshare_unmap(objects: *const glshare_object, count: usize) -> glshare_status {
     call(|| {
         // SAFETY: the header requires `count` readable handles at `objects`.
-        let objects = unsafe { &*array(objects, count, "objects")? };
-        let (mut batch, Some(device)) = Batch::claim(objects, None)? else { return Ok(()) };
+        let (mut batch, Some(device)) = unsafe { Batch::claim(objects, std::ptr::null(), count) }? else {
+            return Ok(());
+        };
         let stream = ObjectRef::of(&mut batch.0[0].0)?.view()?.stream();
         Ok(device.any.release(stream, batch.objects().map(|(object, _)| object))?)
     })

@@ -8,7 +8,7 @@ use crate::arguments::{Out, Versioned, array};
 use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
 use crate::device::{Device, Streams, glshare_device, route_code};
 use crate::handles::{self, Claim, HandleType};
-use crate::object_handle::{FRONT, NEXT, glshare_object, glshare_object_opaque};
+use crate::object_handle::{Part, glshare_object, glshare_object_opaque};
 use crate::ping_pong::PingPong;
 use crate::ring::Ring;
 use crate::status::{Result, call, glshare_status, invalid};
@@ -26,19 +26,18 @@ impl HandleType for Object {
 /// What an object handle refers to: a standalone object, a ping-pong's front or next object, or an object in a ring.
 pub(crate) enum ObjectRef<'a> {
     Own(&'a mut Object),
-    Front(&'a mut PingPong),
-    Next(&'a mut PingPong),
-    InRing(&'a mut Ring, usize),
+    Front(&'a mut PingPong, usize),
+    Next(&'a mut PingPong, usize),
+    InRing(&'a mut Ring, Part),
 }
 
 impl<'a> ObjectRef<'a> {
     pub(crate) fn of(claim: &'a mut Claim) -> Result<Self> {
-        let part = claim.part;
-        let found = match part {
-            0 => claim.whole().map(Self::Own),
-            FRONT => claim.whole().map(Self::Front),
-            NEXT => claim.whole().map(Self::Next),
-            _ => claim.whole().map(|ring| Self::InRing(ring, part)),
+        let found = match Part::from_number(claim.part) {
+            None => claim.whole().map(Self::Own),
+            Some(part) if claim.whole::<Ring>().is_some() => claim.whole().map(|ring| Self::InRing(ring, part)),
+            Some(Part { in_second_list: false, index }) => claim.whole().map(|it| Self::Front(it, index)),
+            Some(Part { in_second_list: true, index }) => claim.whole().map(|it| Self::Next(it, index)),
         };
         found.ok_or_else(|| handles::mistyped(Object::NAME))
     }
@@ -47,15 +46,15 @@ impl<'a> ObjectRef<'a> {
     pub(crate) fn is_lent(&self) -> bool {
         match self {
             Self::Own(_) => false,
-            Self::Front(ping_pong) => ping_pong.inner.views().is_some(),
-            Self::Next(_) | Self::InRing(..) => true,
+            Self::Front(ping_pong, _) => ping_pong.inner.is_in_step(),
+            Self::Next(..) | Self::InRing(..) => true,
         }
     }
 
     pub(crate) fn streams(&self) -> &Streams {
         match self {
             Self::Own(Object { device, .. }) => &device.streams,
-            Self::Front(ping_pong) | Self::Next(ping_pong) => &ping_pong.device.streams,
+            Self::Front(ping_pong, _) | Self::Next(ping_pong, _) => &ping_pong.device.streams,
             Self::InRing(ring, _) => &ring.streams,
         }
     }
@@ -64,14 +63,9 @@ impl<'a> ObjectRef<'a> {
     pub(crate) fn view(&self) -> Result<View<'_>> {
         match self {
             Self::Own(own) => Ok(own.object.view()?),
-            Self::Front(ping_pong) => match ping_pong.inner.views() {
-                Some((front, _)) => Ok(front),
-                None => Ok(ping_pong.inner.front().view()?),
-            },
-            Self::Next(ping_pong) => {
-                let next = ping_pong.inner.views().map(|(_, next)| next);
-                next.ok_or_else(|| invalid!("a ping-pong has a next object only during a step"))
-            }
+            Self::Front(ping_pong, index) if self.is_lent() => Ok(ping_pong.inner.views(*index)?.0),
+            Self::Front(ping_pong, index) => Ok(ping_pong.inner.front(*index)?.view()?),
+            Self::Next(ping_pong, index) => Ok(ping_pong.inner.views(*index)?.1),
             Self::InRing(ring, part) => match ring.lent(*part)? {
                 Lent::Device(view) => Ok(view),
                 Lent::Gl(..) => {
@@ -84,7 +78,7 @@ impl<'a> ObjectRef<'a> {
     fn object(&self) -> Result<&ffi::Object> {
         match self {
             Self::Own(own) => Ok(&own.object),
-            Self::Front(ping_pong) => Ok(ping_pong.inner.front()),
+            Self::Front(ping_pong, index) => Ok(ping_pong.inner.front(*index)?),
             _ => Err(not_standalone()),
         }
     }
@@ -92,7 +86,7 @@ impl<'a> ObjectRef<'a> {
     pub(crate) fn object_mut(self) -> Result<(&'a mut ffi::Object, &'a Device)> {
         match self {
             Self::Own(Object { object, device }) => Ok((object, device)),
-            Self::Front(PingPong { inner, device }) => Ok((inner.front_mut()?, device)),
+            Self::Front(PingPong { inner, device }, index) => Ok((inner.front_mut(index)?, device)),
             _ => Err(not_standalone()),
         }
     }
@@ -100,7 +94,7 @@ impl<'a> ObjectRef<'a> {
     fn kind(&self) -> Result<Kind> {
         Ok(match self {
             Self::Own(own) => own.object.kind(),
-            Self::Front(ping_pong) | Self::Next(ping_pong) => ping_pong.inner.front().kind(),
+            Self::Front(ping_pong, index) | Self::Next(ping_pong, index) => ping_pong.inner.front(*index)?.kind(),
             Self::InRing(ring, part) => match ring.lent(*part)? {
                 Lent::Gl(_, kind) => kind,
                 Lent::Device(view) => view.kind(),
@@ -222,7 +216,7 @@ pub unsafe extern "C" fn glshare_object_route(
         let found = with(object, |found| {
             Ok(match found {
                 ObjectRef::Own(own) => of(&own.object),
-                ObjectRef::Front(ping_pong) | ObjectRef::Next(ping_pong) => of(ping_pong.inner.front()),
+                ObjectRef::Front(it, index) | ObjectRef::Next(it, index) => of(it.inner.front(index)?),
                 ObjectRef::InRing(ring, _) => (ring.end.route(), ring.end.route() == glshare::Route::External),
             })
         })?;

@@ -10,7 +10,7 @@ use crate::arguments::{Out, Versioned, constant};
 use crate::desc::glshare_desc;
 use crate::device::{Device, Streams, glshare_device};
 use crate::handles::{self, HandleType};
-use crate::object_handle::{FIRST_RING_PART, glshare_object};
+use crate::object_handle::{self, glshare_object};
 use crate::status::{Failure, GLSHARE_TIMEOUT, Result, call, glshare_status};
 
 pub struct glshare_ring_opaque;
@@ -60,9 +60,8 @@ impl HandleType for Ring {
 }
 
 impl Ring {
-    pub(crate) fn lent(&self, part: usize) -> Result<Lent<'_>> {
-        let (index, is_texture) = ((part - FIRST_RING_PART) / 2, (part - FIRST_RING_PART).is_multiple_of(2));
-        Ok(self.end.lent(if is_texture { Part::Texture(index) } else { Part::Buffer(index) })?)
+    pub(crate) fn lent(&self, object_handle::Part { in_second_list, index }: object_handle::Part) -> Result<Lent<'_>> {
+        Ok(self.end.lent(if in_second_list { Part::Buffer(index) } else { Part::Texture(index) })?)
     }
 }
 
@@ -73,13 +72,12 @@ fn with(handle: glshare_ring, work: impl FnOnce(&mut Ring) -> Result<()>) -> gls
 /// # Safety
 /// `first` must be null, or point to `count` readable structs that all have the size that the first one states.
 unsafe fn contents(first: *const glshare_desc, count: u32) -> Result<Contents> {
-    // SAFETY: the caller guarantees `count` structs of that size, so each offset is inside the array.
-    (0..count as usize).try_fold(Contents::new(), |contents, index| unsafe {
-        Ok(match glshare_desc::read(first.byte_add(index * glshare_desc::size_at(first)?))?.kind()? {
-            Kind::Buffer(bytes) => contents.buffer::<u8>(bytes),
-            Kind::Texture(desc) => contents.texture(desc),
-        })
-    })
+    // SAFETY: the caller guarantees just what this needs.
+    let kinds = unsafe { glshare_desc::read_kinds(first, count) }?;
+    Ok(kinds.into_iter().fold(Contents::new(), |contents, kind| match kind {
+        Kind::Buffer(bytes) => contents.buffer::<u8>(bytes),
+        Kind::Texture(desc) => contents.texture(desc),
+    }))
 }
 
 fn timeout(nanoseconds: i64) -> Timeout {
@@ -121,9 +119,10 @@ pub unsafe extern "C" fn glshare_ring_create(
 
 /// # Safety
 /// `object` must be null or writable.
-unsafe fn part(ring: glshare_ring, part: usize, object: *mut glshare_object) -> glshare_status {
+unsafe fn part(ring: glshare_ring, is_buffer: bool, index: u32, object: *mut glshare_object) -> glshare_status {
+    let part = object_handle::Part { in_second_list: is_buffer, index: index as usize };
     // SAFETY: the caller guarantees that `object` is null or writable.
-    with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, FIRST_RING_PART + part)?))
+    with(ring, |_| unsafe { Out::new(object, "object") }?.set(handles::part_of(ring, part.number())?))
 }
 
 /// Gives a handle that always refers to texture `index` of the sender's draft, or of the receiver's current frame.
@@ -138,7 +137,7 @@ pub unsafe extern "C" fn glshare_ring_texture(
     object: *mut glshare_object,
 ) -> glshare_status {
     // SAFETY: the header requires `object` to be writable.
-    unsafe { part(ring, 2 * index as usize, object) }
+    unsafe { part(ring, false, index, object) }
 }
 
 /// Like glshare_ring_texture, for buffer `index`.
@@ -149,7 +148,7 @@ pub unsafe extern "C" fn glshare_ring_buffer(
     object: *mut glshare_object,
 ) -> glshare_status {
     // SAFETY: the header requires `object` to be writable.
-    unsafe { part(ring, 2 * index as usize + 1, object) }
+    unsafe { part(ring, true, index, object) }
 }
 
 /// Sender: waits for a free slot, and begins a draft in it, which is the frame to be filled. Returns GLSHARE_TIMEOUT if

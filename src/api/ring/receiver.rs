@@ -99,12 +99,12 @@ impl<'a, S: Side, P> Frame<'a, S, P> {
 }
 
 impl<P> Frame<'_, Gl, P> {
-    /// The GL name of a texture. It differs from frame to frame.
+    /// The GL name of a texture. It is valid for this frame only.
     pub fn texture_name(&self, index: usize) -> Result<u32> {
         self.slot.gl_name(self.contents().texture_position(index)?)
     }
 
-    /// The GL name of a buffer. It differs from frame to frame.
+    /// The GL name of a buffer. It is valid for this frame only.
     pub fn buffer_name(&self, index: usize) -> Result<u32> {
         self.slot.gl_name(self.contents().buffer_position::<u8>(index)?)
     }

@@ -110,12 +110,12 @@ impl<S: Side, P> Drop for Draft<'_, S, P> {
 }
 
 impl<P> Draft<'_, Gl, P> {
-    /// The GL name of a texture, to render into. It differs from frame to frame.
+    /// The GL name of a texture, to render into. It is valid for this frame only.
     pub fn texture_name(&self, index: usize) -> Result<u32> {
         self.slot()?.gl_name(self.contents.texture_position(index)?)
     }
 
-    /// The GL name of a buffer, to write with shaders, copies or `glReadPixels`. It differs from frame to frame.
+    /// The GL name of a buffer, to write with shaders, copies or `glReadPixels`. It is valid for this frame only.
     pub fn buffer_name(&self, index: usize) -> Result<u32> {
         self.slot()?.gl_name(self.contents.buffer_position::<u8>(index)?)
     }

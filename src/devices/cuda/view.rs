@@ -29,7 +29,8 @@ impl Mapped<'_> {
     /// Orders a use that is about to be queued after all earlier ones. The cudarc traits that this is called from cannot
     /// fail, so a failure is recorded in cudarc's context, which reports it from its next call.
     fn order(self, on_own_stream: bool) {
-        let ordered = if on_own_stream { self.memory.use_on_own_queue() } else { self.memory.use_on_other_queue() };
+        let ordered =
+            if on_own_stream { self.memory.wait_for_other_queues() } else { self.memory.use_on_other_queue() };
         if let Err(error) = ordered {
             log::warn!("ordering a view's use on another stream: {error}");
             self.stream.context().record_err(Err::<(), _>(DriverError(CUresult::CUDA_ERROR_UNKNOWN)));
@@ -107,7 +108,7 @@ impl<'v> TextureView<'v, Cuda> {
     /// This level as a CUDA array, for the driver's own calls on the mapping's stream. It may be another one in the
     /// next mapping.
     pub fn array(&self) -> Result<CUarray> {
-        self.memory.use_on_own_queue()?;
+        self.memory.wait_for_other_queues()?;
         Ok(self.memory.level(self.level)? as CUarray)
     }
 }

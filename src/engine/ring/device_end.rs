@@ -1,6 +1,7 @@
 //! The device's end of a ring. It needs no GL context, and does all its work on one queue.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crate::hal::{Backend, Queue};
 use crate::types::{Result, ensure};
@@ -8,6 +9,8 @@ use crate::types::{Result, ensure};
 pub(super) struct DeviceEnd {
     pub(super) backend: Arc<dyn Backend>,
     pub(super) queue: Queue,
+    /// The host waits for the work on each slot before it acquires the next.
+    pub(super) paced: Arc<AtomicBool>,
 }
 
 impl DeviceEnd {
@@ -19,6 +22,6 @@ impl DeviceEnd {
             InvalidStream,
             "the per-thread stream is another stream on each thread, so a ring cannot be bound to it: create a stream"
         );
-        Ok(Self { backend: backend.clone(), queue })
+        Ok(Self { backend: backend.clone(), queue, paced: Arc::default() })
     }
 }

@@ -1,6 +1,7 @@
 //! One end of a ring, which is GL's or the device's. A sender and a receiver use it in the same way.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::contents::Contents;
 use super::device_end::DeviceEnd;
@@ -28,11 +29,15 @@ impl End {
         }
     }
 
-    /// Does the part of acquiring a slot that is likely to fail, while the receiver still has its last frame.
+    /// Copies a received frame into GL's objects, or makes the device's memory at a slot's first use. These can fail, so
+    /// they come before `acquire`, while the receiver still has its last frame.
     pub(super) fn prepare(&mut self, slot: &mut Slot, receiving: bool) -> Result<()> {
         match self {
-            Self::Gl(end) if receiving => end.load(slot),
+            Self::Gl(end) if receiving => end.copy_to_gl(slot),
             Self::Gl(_) => Ok(()),
+            Self::Device(end) if end.paced.load(Relaxed) => {
+                end.backend.wait_queue(end.queue).and_then(|()| slot.open(end.queue))
+            }
             Self::Device(end) => slot.open(end.queue),
         }
     }

@@ -56,9 +56,9 @@ pub(super) trait Exchange<P>: Send + Sync {
 pub(super) enum Attempt<T> {
     Got(T),
     /// The other end will wake this one when there is something new.
-    WaitForPeer,
-    /// Nothing wakes this end when the GPU gets further, so it has to poll.
-    WaitForGpu,
+    WaitForOtherEnd,
+    /// Nothing wakes this end when the GPU gets further or when time passes, so it has to poll.
+    Poll,
 }
 
 /// What a waiting end does after an attempt.
@@ -80,8 +80,8 @@ impl<T> Attempt<T> {
         let waited = start.elapsed();
         let sleep = match self {
             Self::Got(got) => return Next::Return(Some(got)),
-            Self::WaitForPeer => LONGEST_SLEEP,
-            Self::WaitForGpu => (waited / 8).min(Duration::from_millis(1)),
+            Self::WaitForOtherEnd => LONGEST_SLEEP,
+            Self::Poll => (waited / 8).min(Duration::from_millis(1)),
         };
         match limit.map(|limit| limit.saturating_sub(waited)) {
             Some(Duration::ZERO) => Next::Return(None),

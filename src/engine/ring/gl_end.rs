@@ -15,7 +15,7 @@ use crate::types::{Result, Route, ensure, error, lock, report};
 
 /// The GL objects of one or more slots.
 struct Entry {
-    /// Those slots have this same pointer, so its count tells when none is left.
+    /// This is also the entry's key: those slots hold clones of this `Arc`, so its count tells when none is left.
     contents: Arc<Contents>,
     objects: Box<dyn GlObjects>,
     /// The end of GL's use, which is set once no slot is left.
@@ -62,7 +62,7 @@ impl GlEnd {
         Self { entries, destinations, device, route, reports_completion: false, depth: *depth, contents, generation: 0 }
     }
 
-    /// Whether the slots are GL's own memory, so that no frame is copied.
+    /// Whether both sides import the slots' memory, so that no frame is copied.
     pub(super) fn works_in_place(&self) -> bool {
         self.route == Route::External
     }
@@ -130,9 +130,9 @@ impl GlEnd {
     }
 
     /// Makes the slot's GL objects hold the frame that the device has finished.
-    pub(super) fn load(&mut self, slot: &mut Slot) -> Result<()> {
+    pub(super) fn copy_to_gl(&mut self, slot: &mut Slot) -> Result<()> {
         let entry = self.entry_of(slot)?;
-        self.entries[entry].objects.load(slot)
+        self.entries[entry].objects.copy_to_gl(slot)
     }
 
     pub(super) fn acquire(&mut self, slot: &Slot) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The GL objects that stand for a ring's slots, and GL's two phases of the hand-off for them.
 //!
-//! On `External`, each slot is GL's own memory ([`InPlace`]). On any other route the slots are the device's memory, and GL
+//! On `External`, GL imports each slot's memory ([`InPlace`]). On any other route the slots are the device's memory, and GL
 //! has one set of ordinary shared objects, which each frame is copied into or out of by a hand-off ([`Copied`]).
 
 use super::slot::Slot;
@@ -18,7 +18,7 @@ pub(super) trait GlObjects: Send + Sync {
     fn object(&self, position: usize) -> Option<&GlObject>;
 
     /// Makes the objects hold the frame that the device has finished in `slot`.
-    fn load(&mut self, _slot: &mut Slot) -> Result<()> {
+    fn copy_to_gl(&mut self, _slot: &mut Slot) -> Result<()> {
         Ok(())
     }
 
@@ -32,7 +32,7 @@ pub(super) trait GlObjects: Send + Sync {
     fn retire(&self, _gl: Current<'_>) {}
 }
 
-/// One slot's own memory.
+/// GL's import of one slot's memory.
 pub(super) struct InPlace {
     pub(super) half: GlHalf,
     pub(super) objects: Vec<OwnedObject>,
@@ -82,14 +82,15 @@ impl Copied {
     fn copy(&mut self, slot: &mut Slot, access: Access) -> Result<()> {
         let queue = self.device.own_queue();
         slot.open(queue)?;
-        self.exchange_memory(slot);
+        self.swap_memory(slot);
         let copied = self.hand_off(slot, access);
-        self.exchange_memory(slot);
+        self.swap_memory(slot);
+        // This records the slot's event after the copy, for the device's end to wait for.
         slot.release_from_device(queue).and(copied)
     }
 
     /// Lends the slot's memory to the objects, or gives it back.
-    fn exchange_memory(&mut self, slot: &mut Slot) {
+    fn swap_memory(&mut self, slot: &mut Slot) {
         for (object, memory) in self.objects.iter_mut().zip(&mut slot.memories).filter(|_| self.lends_memory) {
             std::mem::swap(&mut object.connection.memory, memory);
         }
@@ -99,15 +100,15 @@ impl Copied {
         let Self { objects, device, lends_memory } = self;
         let queue = device.own_queue();
         // An earlier unmap may have failed. That was reported then, and the first try hands the objects back.
-        let mut acquire = || device.acquire(&mut batch_of(objects, access), queue);
-        acquire().or_else(|error| if error.kind() == ErrorKind::StillMapped { acquire() } else { Err(error) })?;
+        let mut map = || device.map(&mut batch_of(objects, access), queue);
+        map().or_else(|error| if error.kind() == ErrorKind::StillMapped { map() } else { Err(error) })?;
         let copied = objects.iter().zip(&slot.memories).filter(|_| !*lends_memory).try_for_each(|(object, memory)| {
             let (mapped, own) = (Endpoint::Device(object.memory()), Endpoint::Device(memory));
             let (from, to) = if access.writes() { (own, mapped) } else { (mapped, own) };
             // SAFETY: both have this shape. The unmap and the slot's event each come after the copy.
             unsafe { device.backend.copy(from, to, &memory.shape, queue) }
         });
-        device.release(&mut batch_of(objects, access), queue).and(copied)
+        device.unmap(&mut batch_of(objects, access), queue).and(copied)
     }
 }
 
@@ -122,7 +123,7 @@ impl GlObjects for Copied {
         self.objects.get(position).map(|object| &object.connection.object)
     }
 
-    fn load(&mut self, slot: &mut Slot) -> Result<()> {
+    fn copy_to_gl(&mut self, slot: &mut Slot) -> Result<()> {
         self.copy(slot, Access::Overwrite)
     }
 
@@ -130,7 +131,7 @@ impl GlObjects for Copied {
         if publishing {
             return self.copy(slot, Access::Read);
         }
-        // The next draft has these same objects, so its shaders must not race with this one's.
+        // A used frame or a discarded draft leaves these same objects to the next, which must not race with its shaders.
         gl.barrier();
         Ok(())
     }

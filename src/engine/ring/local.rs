@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use super::contents::Delivery;
 use super::exchange::{Attempt, Exchange, Next, Timeout};
+use super::refill::Refill;
 use super::slot::Slot;
 use crate::hal::Backend;
 use crate::types::{Result, Route, error, lock};
@@ -28,6 +29,7 @@ struct State<P> {
     generation: u64,
     /// An end has been dropped.
     closed: bool,
+    refill: Refill,
 }
 
 pub(super) struct Local<P> {
@@ -35,7 +37,7 @@ pub(super) struct Local<P> {
     changed: Condvar,
     backend: Arc<dyn Backend>,
     route: Route,
-    /// The slots are GL's own memory, so GL can wait for one on the GPU.
+    /// Both sides import the slots' memory, so GL can wait for one on the GPU.
     in_place: bool,
     delivery: Delivery,
     from_gl: bool,
@@ -76,7 +78,16 @@ impl<P> Local<P> {
     ) -> Self {
         let depth = slots.len();
         let (ready, skipped) = (VecDeque::with_capacity(depth), VecDeque::with_capacity(2 * depth));
-        let state = State { free: slots, ready, skipped, outdated: Vec::new(), out: 0, generation: 0, closed: false };
+        let state = State {
+            free: slots,
+            ready,
+            skipped,
+            outdated: Vec::new(),
+            out: 0,
+            generation: 0,
+            closed: false,
+            refill: Refill::new(depth, delivery, in_place && !from_gl),
+        };
         Self {
             state: Mutex::new(state),
             changed: Condvar::new(),
@@ -138,14 +149,17 @@ impl<P: Send> Exchange<P> for Local<P> {
 
     fn take_free(&self, timeout: Timeout) -> Result<Option<Box<Slot>>> {
         let pipelined = self.from_gl && self.gl_leaves_waiting_to_the_gpu(timeout);
+        self.lock().refill.begin_wait(timeout);
         self.wait(timeout, |state| {
             if state.closed {
                 return Err(error!(Disconnected, "the ring's receiver has been dropped"));
             }
             if self.delivery == Delivery::Latest {
                 state.skip_to_newest()?;
+            } else if state.refill.should_wait(self.depth.saturating_sub(state.out), Instant::now()) {
+                return Ok(Attempt::Poll);
             } else if state.out >= self.depth {
-                return Ok(Attempt::WaitForPeer);
+                return Ok(Attempt::WaitForOtherEnd);
             }
             // A Fifo's slots finish in order, so only the first can be next. Under Latest, a slow receiver's work may
             // still be reading the first while a later one is done.
@@ -154,10 +168,10 @@ impl<P: Send> Exchange<P> for Local<P> {
                 if pipelined || state.free.get(index).map_or(Ok(false), |slot| slot.is_done())? {
                     let slot = state.free.remove(index);
                     state.out += 1;
-                    return Ok(slot.map_or(Attempt::WaitForPeer, Attempt::Got));
+                    return Ok(slot.map_or(Attempt::WaitForOtherEnd, Attempt::Got));
                 }
             }
-            Ok(Attempt::WaitForGpu)
+            Ok(Attempt::Poll)
         })
     }
 
@@ -170,7 +184,7 @@ impl<P: Send> Exchange<P> for Local<P> {
                 // frame after frame, that work would hold every slot, and it would fall ever further behind.
                 for slot in state.free.iter().filter(|_| self.from_gl && !state.ready.is_empty()) {
                     if !slot.is_done()? {
-                        return Ok(Attempt::WaitForGpu);
+                        return Ok(Attempt::Poll);
                     }
                 }
             }
@@ -178,11 +192,11 @@ impl<P: Send> Exchange<P> for Local<P> {
                 None if state.closed => {
                     Err(error!(Disconnected, "the ring's sender has been dropped, and no frame is left"))
                 }
-                None => Ok(Attempt::WaitForPeer),
+                None => Ok(Attempt::WaitForOtherEnd),
                 Some((slot, _)) if (pipelined && !slot.must_finish) || slot.is_done()? => {
-                    Ok(state.ready.pop_front().map_or(Attempt::WaitForPeer, Attempt::Got))
+                    Ok(state.ready.pop_front().map_or(Attempt::WaitForOtherEnd, Attempt::Got))
                 }
-                Some(_) => Ok(Attempt::WaitForGpu),
+                Some(_) => Ok(Attempt::Poll),
             }
         })
     }

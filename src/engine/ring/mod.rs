@@ -6,7 +6,8 @@
 //! 1. The sender takes a free [`Slot`](slot::Slot) from the [`Exchange`](exchange::Exchange), and its
 //!    [`End`](end::End) acquires the slot.
 //! 2. The app fills the slot. The sender's end releases it, and the exchange publishes it.
-//! 3. The receiver takes the slot from the exchange, and its end acquires it. The frame before is released and recycled.
+//! 3. The receiver takes the slot from the exchange. GL's end copies the frame now, except on `External`.
+//! 4. The receiver releases and recycles its previous slot, and then its end acquires the new one.
 //!
 //! The exchange only decides who gets which slot, in one process ([`local`]) or between two (`peer`). The ends do the
 //! work on the GPU: see [`gl_objects`] for what that is on each route.
@@ -21,6 +22,7 @@ mod local;
 #[cfg(import)]
 pub(crate) mod peer;
 mod receiver;
+mod refill;
 mod sender;
 mod slot;
 
@@ -35,6 +37,7 @@ pub use self::exchange::Timeout;
 use self::gl_end::GlEnd;
 use self::local::Local;
 pub(crate) use self::receiver::Receiver;
+pub(super) use self::refill::LATENCY_BUDGET;
 pub(crate) use self::sender::Sender;
 use super::device::Device;
 use crate::hal::Queue;
@@ -55,7 +58,7 @@ pub(crate) fn open<P: Send + 'static>(
     queue: Queue,
 ) -> Result<(Sender<P>, Receiver<P>)> {
     plan.delivery.check_depth(plan.depth)?;
-    let device_end = End::Device(DeviceEnd::new(&device.backend, queue)?);
+    let device_end = End::Device(DeviceEnd { paced: device.paced.clone(), ..DeviceEnd::new(&device.backend, queue)? });
     let (route, (gl_end, slots)) = GlEnd::new(device, plan)?;
     let (from_gl, in_place) = (direction == Direction::FromGl, gl_end.works_in_place());
     let exchange = Arc::new(Local::new(&device.backend, route, in_place, plan.delivery, from_gl, slots));

@@ -10,7 +10,7 @@ use crate::types::{Result, report};
 pub(super) struct Slot {
     /// One for each of the contents' shapes, or none until the slot is opened.
     pub(super) memories: Vec<DeviceMemory>,
-    /// These two are for a slot that is GL's own memory: after it has been opened, and before.
+    /// These two are for a slot in Vulkan's memory, which both sides import: after it has been opened, and before.
     half: Option<DeviceHalf>,
     pending: Option<PendingImport>,
     /// The end of the device's last use.
@@ -20,7 +20,8 @@ pub(super) struct Slot {
     pub(super) contents: Arc<Contents>,
     /// The number of resizes before the slot was made.
     pub(super) generation: u64,
-    /// GL must not acquire the slot before the device's last use is done. See `DeviceHalf::acquire`.
+    /// The device has queued a wait for its own binary signal. GL must not acquire the slot until that has run, or GL's
+    /// wait could consume the signal.
     pub(super) must_finish: bool,
     /// The slot's number in a ring between processes.
     #[cfg_attr(not(import), allow(dead_code))]
@@ -28,7 +29,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// With `pending`, the slot is GL's own memory, which GL has released. Without it, the device will allocate some.
+    /// With `pending`, the slot is in Vulkan's memory, and GL has released it. Without it, the device will allocate some.
     pub(super) fn new(
         backend: &Arc<dyn Backend>,
         contents: Arc<Contents>,
@@ -83,7 +84,7 @@ impl Slot {
     pub(super) fn release_from_device(&mut self, queue: Queue) -> Result<()> {
         let mut release = || {
             self.backend.check_queue(queue)?;
-            self.memories.iter().try_for_each(DeviceMemory::use_on_own_queue)?;
+            self.memories.iter().try_for_each(DeviceMemory::wait_for_other_queues)?;
             self.half.iter().try_for_each(|half| half.release(&*self.backend, queue))?;
             self.done.record(queue)
         };

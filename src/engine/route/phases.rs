@@ -20,7 +20,7 @@ pub(in crate::engine) struct Setup<'a> {
 }
 
 /// What the phases of one hand-off work with.
-pub(in crate::engine) struct Turn<'a> {
+pub(in crate::engine) struct Handoff<'a> {
     /// This is `None` only in phase 3, when a cancelled object is dropped away from its context.
     pub(in crate::engine) gl: Option<Current<'a>>,
     pub(in crate::engine) backend: &'a dyn Backend,
@@ -49,13 +49,14 @@ pub(in crate::engine) trait Phases: Send {
     }
 
     /// Phase 2: the device's later work on the queue is ordered after GL's, and sees what GL has written.
-    fn acquire_on_device(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()>;
+    fn acquire_on_device(&mut self, gl: Current<'_>, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>])
+    -> Result<()>;
 
     /// Phase 3: the device ends its use.
-    fn release_from_device(&mut self, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()>;
+    fn release_from_device(&mut self, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()>;
 
     /// Phase 4: GL's later work is ordered after the device's, and sees what the device has written.
-    fn acquire_in_gl(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()>;
+    fn acquire_in_gl(&mut self, gl: Current<'_>, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()>;
 }
 
 /// One object of a batch, as its own route sees it.

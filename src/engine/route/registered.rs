@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::phases::{Phases, Setup, Turn, parts};
+use super::phases::{Handoff, Phases, Setup, parts};
 use crate::engine::connection::{Connection, Link, Member};
 use crate::engine::state::State;
 use crate::hal::{Backend, DeviceMemory, Registration};
@@ -26,6 +26,7 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
         let (mut connection, handle) = (Connection::new(*object, memory, link), [registration.handle()]);
         // SAFETY: the registration is new, so it is not mapped.
         unsafe { registrar.map(&gl, &handle, queue) }?;
+        // If a check below fails, dropping the connection in this state unmaps it.
         connection.state = State::Cancelled;
         connection.memory.locate().and_then(|()| registration.check_levels(&object.shape().image()))?;
         // SAFETY: it has just been mapped.
@@ -76,9 +77,9 @@ impl Drop for AwaitingContext {
 
 /// The handles that the next map or unmap call takes. The list is kept for its capacity.
 #[derive(Default)]
-pub(super) struct RegistrationBatch(Vec<usize>);
+pub(super) struct RegisteredPhases(Vec<usize>);
 
-impl RegistrationBatch {
+impl RegisteredPhases {
     fn list(&mut self, batch: &mut [Member<'_>], wanted: fn(State) -> bool) -> Option<&[usize]> {
         self.0.clear();
         self.0
@@ -87,29 +88,35 @@ impl RegistrationBatch {
     }
 }
 
-impl Phases for RegistrationBatch {
-    fn acquire_on_device(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+impl Phases for RegisteredPhases {
+    fn acquire_on_device(
+        &mut self,
+        gl: Current<'_>,
+        handoff: &mut Handoff<'_>,
+        batch: &mut [Member<'_>],
+    ) -> Result<()> {
         let Some(handles) = self.list(batch, |state| !state.is_mapped()) else { return Ok(()) };
         // SAFETY: the batch borrows each object once, and the list holds those that are not mapped.
-        unsafe { turn.backend.registrar()?.map(&gl, handles, turn.queue) }?;
+        unsafe { handoff.backend.registrar()?.map(&gl, handles, handoff.queue) }?;
         parts::<Registered>(batch).for_each(|it| it.state.acquire_on_device(it.access));
         parts::<Registered>(batch).try_for_each(|it| it.memory.locate())
     }
 
-    fn release_from_device(&mut self, _: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    /// Unmapping needs GL's context, so it is left to the next phase.
+    fn release_from_device(&mut self, _: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         parts::<Registered>(batch).for_each(|it| it.state.release_from_device(true));
         Ok(())
     }
 
-    fn acquire_in_gl(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn acquire_in_gl(&mut self, gl: Current<'_>, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         let Some(handles) = self.list(batch, State::is_released) else { return Ok(()) };
         // SAFETY: the batch borrows each object once, and on this route a released object is still mapped.
-        let unmapped = unsafe { turn.backend.registrar()?.unmap(&gl, handles, turn.queue) };
+        let unmapped = unsafe { handoff.backend.registrar()?.unmap(&gl, handles, handoff.queue) };
         // The next map may put the memory elsewhere, so its surfaces must be made anew.
         let mut retired = 0;
         for it in parts::<Registered>(batch).filter(|it| it.state.is_released()) {
             it.memory.take_accessors(|accessor| {
-                turn.progress.retire(it.last_use, accessor);
+                handoff.progress.retire(it.last_use, accessor);
                 retired += 1;
             });
             if unmapped.is_ok() {
@@ -119,7 +126,7 @@ impl Phases for RegistrationBatch {
                 }
             }
         }
-        turn.progress.reserve(retired);
+        handoff.progress.reserve(retired);
         unmapped
     }
 }

@@ -4,7 +4,7 @@
 //! Each direction takes two copies. One phase queues the first, and the next phase waits for it and queues the second,
 //! so a batch waits once and not once for each object.
 
-use super::phases::{GlUse, Phases, Setup, Turn, parts, try_all};
+use super::phases::{GlUse, Handoff, Phases, Setup, parts, try_all};
 use crate::engine::connection::{Connection, Link, Member};
 use crate::hal::{Backend, DeviceMemory, Endpoint, Event, Queue, Resource};
 use crate::sys::gl::{Current, Fence, GlObject, PixelBuffer};
@@ -40,7 +40,7 @@ struct Staged {
     buffers: Vec<StagingBuffer>,
     current: usize,
     /// There is one buffer and the device works in it, so only GL copies.
-    in_place: bool,
+    works_in_staging: bool,
 }
 
 impl Link for Staged {}
@@ -54,7 +54,11 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
         && let Some(memory) = unsafe { host_pages.work_in(pages.cast(), &shape, queue) }?
     {
         let memory = DeviceMemory::new(backend, shape, memory)?;
-        return Ok(Connection::new(*object, memory, Staged { buffers: vec![first], current: 0, in_place: true }));
+        return Ok(Connection::new(
+            *object,
+            memory,
+            Staged { buffers: vec![first], current: 0, works_in_staging: true },
+        ));
     }
     let link = Staged::double_buffered(gl, &**backend, first, shape.bytes())?;
     Ok(Connection::new(*object, DeviceMemory::allocate(backend, shape, queue)?, link))
@@ -83,7 +87,7 @@ impl Staged {
         if bytes <= LARGEST_DOUBLE_BUFFERED {
             buffers.push(StagingBuffer::new(gl, backend, bytes)?);
         }
-        Ok(Self { buffers, current: 0, in_place: false })
+        Ok(Self { buffers, current: 0, works_in_staging: false })
     }
 
     fn current(&mut self) -> &mut StagingBuffer {
@@ -98,12 +102,12 @@ impl Staged {
 
     /// Waits until GL has finished with the current buffer, then queues the device's copy from or to it.
     fn copy_on_device(&mut self, gl: Current<'_>, memory: &DeviceMemory, toward: Toward, queue: Queue) -> Result<()> {
-        let (in_place, staging, backend) = (self.in_place, self.current(), &memory.backend);
+        let (works_in_staging, staging, backend) = (self.works_in_staging, self.current(), &memory.backend);
         staging.wait_for_gl(gl)?;
         let (host, device) = (Endpoint::Host(staging.buffer.map(gl, toward == Toward::Gl)?), Endpoint::Device(memory));
         let (from, to) = if toward == Toward::Gl { (device, host) } else { (host, device) };
         // SAFETY: both hold the whole object. The buffer is not touched or unmapped before `device_done` is reached.
-        let copied = if in_place { Ok(()) } else { unsafe { backend.copy(from, to, &memory.shape, queue) } };
+        let copied = if works_in_staging { Ok(()) } else { unsafe { backend.copy(from, to, &memory.shape, queue) } };
         let mut result = copied.and_then(|()| staging.device_done.record(queue));
         if result.is_ok() && !staging.buffer.stays_mapped() {
             result = staging.device_done.wait();
@@ -130,11 +134,16 @@ impl Phases for StagedPhases {
     }
 
     /// The host waits for GL's copy, and the device copies the staging buffer into its own memory.
-    fn acquire_on_device(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn acquire_on_device(
+        &mut self,
+        gl: Current<'_>,
+        handoff: &mut Handoff<'_>,
+        batch: &mut [Member<'_>],
+    ) -> Result<()> {
         for it in parts::<Staged>(batch) {
             if it.access.needs_gl_contents() {
-                it.link.copy_on_device(gl, it.memory, Toward::Device, turn.queue)?;
-            } else if it.access.writes() && it.link.in_place {
+                it.link.copy_on_device(gl, it.memory, Toward::Device, handoff.queue)?;
+            } else if it.access.writes() && it.link.works_in_staging {
                 // The device must not overwrite the buffer before GL has read the last frame from it.
                 it.link.current().wait_for_gl(gl)?;
             }
@@ -144,13 +153,13 @@ impl Phases for StagedPhases {
     }
 
     /// The device copies what it has written into a staging buffer.
-    fn release_from_device(&mut self, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn release_from_device(&mut self, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         try_all(parts::<Staged>(batch).filter(|it| it.state.is_in_device_use()).map(|it| {
-            let result = match turn.gl.filter(|_| it.state.has_writes()) {
+            let result = match handoff.gl.filter(|_| it.state.has_writes()) {
                 Some(gl) => (it.link.advance().map(drop))
-                    .and_then(|()| it.link.copy_on_device(gl, it.memory, Toward::Gl, turn.queue)),
+                    .and_then(|()| it.link.copy_on_device(gl, it.memory, Toward::Gl, handoff.queue)),
                 // GL must not overwrite the buffer before the device has read it.
-                None if it.link.in_place => it.link.current().device_done.record(turn.queue),
+                None if it.link.works_in_staging => it.link.current().device_done.record(handoff.queue),
                 None => Ok(()),
             };
             it.state.release_from_device(result.is_ok());
@@ -159,7 +168,7 @@ impl Phases for StagedPhases {
     }
 
     /// The host waits for the device's copy, and GL copies the staging buffer into the object.
-    fn acquire_in_gl(&mut self, gl: Current<'_>, _: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn acquire_in_gl(&mut self, gl: Current<'_>, _: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         try_all(parts::<Staged>(batch).filter(|it| it.state.is_released()).map(|it| {
             if it.state.has_writes() {
                 let staging = it.link.current();

@@ -118,7 +118,7 @@ impl Plan {
     /// The device must have the image that this was planned for, and the memory must be what its `Home` says.
     pub(crate) unsafe fn run(&self, image: &DeviceMemory, queue: Queue) -> Result<()> {
         let backend = &image.backend;
-        image.use_on_own_queue()?;
+        image.wait_for_other_queues()?;
         // SAFETY: the caller vouches for the image and the memory, and `plan` has checked the conversion against both.
         unsafe {
             match self.memory {

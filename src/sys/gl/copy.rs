@@ -60,6 +60,14 @@ impl Copier {
         }
     }
 
+    /// Queues a copy between colour images of any two sizes, or between buffers of one size. Each texel of `to` gets the
+    /// nearest texel of `from`.
+    pub(crate) fn stretch(&mut self, gl: Current<'_>, from: &GlObject, to: &GlObject) -> Result<()> {
+        let (GlObject::Image(from), GlObject::Image(to)) = (from, to) else { return self.copy(gl, from, to) };
+        gl.barrier();
+        self.blit(gl, from, to)
+    }
+
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
         if let Some(buffer) = &mut self.buffer {
             buffer.fill_from_levels(gl, from, 0..from.desc.levels)?;
@@ -93,14 +101,22 @@ impl Copier {
     fn blit(&self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
         let _state = Neutral::blit(gl);
         let mask = if from.native.is_depth() { raw::DEPTH_BUFFER_BIT } else { raw::COLOR_BUFFER_BIT };
-        for level in 0..from.desc.levels {
-            let [width, height, depth] = from.desc.level_size(level);
-            let (width, height) = (width as i32, height as i32);
+        for level in 0..to.desc.levels {
+            let from_level = level.min(from.desc.levels - 1);
+            let ([from_width, from_height, from_depth], [width, height, depth]) =
+                (from.desc.level_size(from_level), to.desc.level_size(level));
+            let [from_width, from_height, width, height] = [from_width, from_height, width, height].map(|n| n as i32);
             for layer in 0..depth {
-                let _from = self.framebuffers[0].attach(gl, raw::READ_FRAMEBUFFER, from, level, layer)?;
+                let _from = self.framebuffers[0].attach(
+                    gl,
+                    raw::READ_FRAMEBUFFER,
+                    from,
+                    from_level,
+                    layer * from_depth / depth,
+                )?;
                 let _to = self.framebuffers[1].attach(gl, raw::DRAW_FRAMEBUFFER, to, level, layer)?;
                 // SAFETY: both framebuffers are complete, and no memory is passed.
-                unsafe { gl.BlitFramebuffer(0, 0, width, height, 0, 0, width, height, mask, raw::NEAREST) };
+                unsafe { gl.BlitFramebuffer(0, 0, from_width, from_height, 0, 0, width, height, mask, raw::NEAREST) };
             }
         }
         Ok(())

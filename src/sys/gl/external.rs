@@ -82,9 +82,9 @@ impl SemaphoreObjects {
 /// Makes the driver drop its host copy of a texture, by binding a framebuffer for each level and face. See
 /// `GlWorkarounds::keeps_stale_host_copies`. Each framebuffer costs about 5 µs, so this is done only when the app may
 /// have uploaded to the texture.
-pub(crate) struct UploadCache(Vec<Framebuffer>);
+pub(crate) struct HostCopyInvalidator(Vec<Framebuffer>);
 
-impl UploadCache {
+impl HostCopyInvalidator {
     pub(crate) fn new(gl: Current<'_>, object: &GlObject) -> Result<Self> {
         let mut framebuffers = Vec::new();
         if let (GlObject::Image(image), true) = (object, gl.workarounds().keeps_stale_host_copies) {

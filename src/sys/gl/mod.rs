@@ -40,7 +40,7 @@ pub(crate) use copy::Copier;
 pub(crate) use create::OwnedObject;
 #[cfg(import)]
 pub(crate) use egl_image::{DmaBuf, EglImage};
-pub(crate) use external::{Semaphore, SemaphoreObjects, UploadCache};
+pub(crate) use external::{HostCopyInvalidator, Semaphore, SemaphoreObjects};
 pub(crate) use fence::Fence;
 #[cfg(import)]
 pub use frame::FrameTexture;

@@ -36,7 +36,7 @@ pub fn calls<const N: usize>(functions: [&CStr; N], work: impl FnOnce() -> Resul
     Ok(std::array::from_fn(|index| driver.calls(Some(functions[index])) - before[index]))
 }
 
-fn allocations<T>(total: &mut u64, work: impl FnOnce() -> T) -> T {
+pub fn allocations<T>(total: &mut u64, work: impl FnOnce() -> T) -> T {
     let before = allocations::count();
     let result = work();
     *total += allocations::count() - before;
@@ -75,7 +75,7 @@ fn objects_are_registered_once_and_a_batch_is_mapped_in_one_call() -> Result<()>
     Ok(())
 }
 
-const SEMAPHORE_CALLS: [&CStr; 4] = [
+pub const SEMAPHORE_CALLS: [&CStr; 4] = [
     c"glSignalSemaphoreEXT",
     c"cuWaitExternalSemaphoresAsync",
     c"cuSignalExternalSemaphoresAsync",

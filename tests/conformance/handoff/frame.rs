@@ -109,6 +109,16 @@ pub trait Frame<D: TestDevice>: Shared<Device = D> {
         drop((last, next));
         Ok(step.finish()?)
     }
+
+    /// Advances a ping-pong by one frame, and gives the number of steps that this call has computed.
+    fn advance(frames: &mut PingPong<Self>, worker: &D::Worker, delay: u32) -> Result<u32> {
+        let mut steps = 0;
+        frames.advance(worker.stream(), |last, mut next| {
+            steps += 1;
+            worker.delay(delay).and_then(|()| Self::advance_view(worker, &last, &mut next))
+        })?;
+        Ok(steps)
+    }
 }
 
 /// The methods that are spelt the same for both kinds.

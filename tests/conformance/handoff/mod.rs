@@ -21,12 +21,16 @@ pub mod frame;
 pub mod witness;
 
 mod batches;
+mod bursts;
 mod counts;
 mod cuda_contexts;
 mod failures;
+mod fitting;
 mod gl_contexts;
 mod gl_errors;
+mod graphs;
 mod guards;
+mod pacing;
 mod ping_pong;
 pub mod stale;
 mod streams;
@@ -39,6 +43,10 @@ pub fn add(suite: &mut Suite) {
     stale::add(suite);
     batches::add(suite);
     ping_pong::add(suite);
+    bursts::add(suite);
+    fitting::add(suite);
+    graphs::add(suite);
+    pacing::add(suite);
     streams::add(suite);
     guards::add(suite);
     cost::add(suite);

@@ -21,6 +21,7 @@ pub fn add(suite: &mut Suite) {
         a_waiting_sender_learns_that_the_receiver_is_gone,
         a_receiver_gets_every_finished_frame_of_a_dropped_sender,
         a_payload_whose_destructor_panics_loses_no_frame,
+        a_streams_last_frames_do_not_wait_for_a_whole_group_of_slots,
     );
     once!(suite, a_skipped_payloads_destructor_does_not_hold_up_the_sender);
     on_cuda_routes!(suite, any_failing_driver_call_leaks_nothing_and_loses_no_slot, a_lost_device_wakes_the_other_end);
@@ -104,6 +105,35 @@ fn a_receiver_gets_every_finished_frame_of_a_dropped_sender<D: RingDevice>(rig: 
         R::check(checker, &receiver.current().context("the last frame")?)
     }
     both_ways!(rig, &picture(33, 9), Delivery::Fifo, 3, case)
+}
+
+/// A full `Fifo` gives its slots back in groups. Here the receiver pauses when fewer than a group have come back.
+fn a_streams_last_frames_do_not_wait_for_a_whole_group_of_slots<D: RingDevice>(rig: &Rig<D>) -> Result<()> {
+    const DEPTH: u32 = 8;
+    let checker = Checker::new(rig)?;
+    for frames in DEPTH + 1..DEPTH + 4 {
+        let (mut sender, mut receiver) =
+            rig.device.ring_to_gl(&picture(33, 9), Delivery::Fifo, DEPTH as usize, rig.stream())?;
+        (0..DEPTH).try_for_each(|stamp| send(&checker, sender.acquire()?, stamp))?;
+        let (worker, (tell, told)) = (rig.worker.clone(), mpsc::channel());
+        let sending = thread::spawn(move || {
+            tell.send((DEPTH..frames).try_for_each(|stamp| {
+                let mut draft = sender.acquire()?;
+                worker.stamp(&mut draft.views().texture(0)?, stamp)?;
+                anyhow::Ok(draft.finish(stamp)?)
+            }))
+        });
+        for stamp in 0..frames {
+            let frame = receiver.advance()?;
+            ensure!(*frame.payload() == stamp, "frame {} came in place of {stamp}", frame.payload());
+            Gl::check(&checker, &frame)?;
+            if stamp + DEPTH == frames {
+                told.recv_timeout(PATIENCE).context("the sender waits beside free slots")??;
+            }
+        }
+        sending.join().expect("no panic")?;
+    }
+    checker.verify()
 }
 
 /// A payload with a destructor.

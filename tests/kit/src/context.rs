@@ -45,14 +45,25 @@ impl Context {
         Self::open(Platform::from_environment()?)
     }
 
+    /// As `from_environment`, but under GLX the context has a window whose buffers can be swapped.
+    pub fn for_swapping() -> Result<Self> {
+        match Platform::from_environment()? {
+            Platform::Glx => Self::load(Native::Glx(glx::Context::in_window(&glx::Display::of_this_thread()?)?)),
+            platform => Self::open(platform),
+        }
+    }
+
     pub fn open(platform: Platform) -> Result<Self> {
         let headless = |profile| Headless::with(&HeadlessOptions::default().profile(profile)).map(Native::Egl);
-        let native = match platform {
+        Self::load(match platform {
             Platform::Egl => headless(Profile::Core)?,
             Platform::Compatibility => headless(Profile::Compatibility)?,
             Platform::Gles => headless(Profile::Es)?,
             Platform::Glx => Native::Glx(glx::Context::new(&glx::Display::of_this_thread()?)?),
-        };
+        })
+    }
+
+    fn load(native: Native) -> Result<Self> {
         let gl = match &native {
             Native::Egl(headless) => headless.gl().clone(),
             // SAFETY: a test drops what it makes before its context, unless it is testing just that.
@@ -61,6 +72,10 @@ impl Context {
         static LOADED: std::sync::Once = std::sync::Once::new();
         LOADED.call_once(|| gl::load_with(|name| gl.proc_address(name)));
         Ok(Self { gl, native })
+    }
+
+    pub fn glx(&self) -> Option<&glx::Context> {
+        if let Native::Glx(context) = &self.native { Some(context) } else { None }
     }
 
     pub fn make_current(&self) -> Result<()> {

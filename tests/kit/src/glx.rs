@@ -1,4 +1,4 @@
-//! GLX contexts on pbuffers, made as an app would make them, without glshare's help.
+//! GLX contexts on pbuffers or small windows, made as an app would make them, without glshare's help.
 
 use std::cell::OnceCell;
 use std::ptr::{null, null_mut};
@@ -54,6 +54,25 @@ impl Display {
         result
     }
 
+    /// # Safety
+    /// The configuration must be one of this display's.
+    unsafe fn open_window(&self, config: glx::GLXFBConfig) -> Result<xlib::Window> {
+        let (xlib, raw) = (self.xlib, self.raw());
+        // SAFETY: the display is open, the visual is read only if there is one, and zeros are valid attributes.
+        unsafe {
+            let found = (self.glx.glXGetVisualFromFBConfig)(raw, config);
+            let xlib::XVisualInfo { visual, depth, .. } = *found.as_ref().context("the configuration has no visual")?;
+            (xlib.XFree)(found.cast());
+            let root = (xlib.XDefaultRootWindow)(raw);
+            let colormap = (xlib.XCreateColormap)(raw, root, visual, xlib::AllocNone);
+            let mut attributes = xlib::XSetWindowAttributes { colormap, ..std::mem::zeroed() };
+            let (class, given) = (xlib::InputOutput as u32, xlib::CWColormap | xlib::CWBorderPixel);
+            let window = (xlib.XCreateWindow)(raw, root, 0, 0, 64, 64, 0, depth, class, visual, given, &mut attributes);
+            (xlib.XMapWindow)(raw, window);
+            Ok(window)
+        }
+    }
+
     fn raw(&self) -> *mut xlib::Display {
         self.raw as _
     }
@@ -63,7 +82,8 @@ impl Display {
 pub struct Context {
     display: Arc<Display>,
     context: glx::GLXContext,
-    pbuffer: glx::GLXPbuffer,
+    drawable: glx::GLXDrawable,
+    is_window: bool,
 }
 
 impl Context {
@@ -72,29 +92,51 @@ impl Context {
     }
 
     pub fn sharing(display: &Arc<Display>, with: Option<&Self>) -> Result<Self> {
+        Self::create(display, with, false)
+    }
+
+    /// A context on a small double-buffered window, so that a swap costs little by itself.
+    pub fn in_window(display: &Arc<Display>) -> Result<Self> {
+        Self::create(display, None, true)
+    }
+
+    fn create(display: &Arc<Display>, with: Option<&Self>, is_window: bool) -> Result<Self> {
         let (xlib, glx, raw) = (display.xlib, display.glx, display.raw());
-        let wanted = [glx::GLX_DRAWABLE_TYPE, glx::GLX_PBUFFER_BIT, glx::GLX_RENDER_TYPE, glx::GLX_RGBA_BIT, 0];
+        let wanted: &[i32] = match is_window {
+            true => &[glx::GLX_DRAWABLE_TYPE, glx::GLX_WINDOW_BIT, glx::GLX_DOUBLEBUFFER, 1, glx::GLX_RED_SIZE, 8, 0],
+            false => &[glx::GLX_DRAWABLE_TYPE, glx::GLX_PBUFFER_BIT, glx::GLX_RENDER_TYPE, glx::GLX_RGBA_BIT, 0],
+        };
         let size = [glx::GLX_PBUFFER_WIDTH, 16, glx::GLX_PBUFFER_HEIGHT, 16, 0];
         let shared = with.map_or(null_mut(), |other| other.context);
         // SAFETY: the display is open, both lists end in 0, and the configurations are read only if there are some.
         let this = unsafe {
             let mut count = 0;
             let configs = (glx.glXChooseFBConfig)(raw, (xlib.XDefaultScreen)(raw), wanted.as_ptr(), &mut count);
-            ensure!(count > 0, "GLX has no pbuffer configuration");
+            ensure!(count > 0, "GLX has no such configuration");
             let config = *configs;
             (xlib.XFree)(configs.cast());
             let context = (glx.glXCreateNewContext)(raw, config, glx::GLX_RGBA_TYPE, shared, 1);
             ensure!(!context.is_null(), "glXCreateNewContext failed");
-            Self { display: display.clone(), context, pbuffer: (glx.glXCreatePbuffer)(raw, config, size.as_ptr()) }
+            let drawable = if is_window {
+                display.open_window(config)?
+            } else {
+                (glx.glXCreatePbuffer)(raw, config, size.as_ptr())
+            };
+            Self { display: display.clone(), context, drawable, is_window }
         };
         this.make_current()?;
         Ok(this)
     }
 
+    pub fn swap_buffers(&self) {
+        // SAFETY: the display and the drawable are alive.
+        unsafe { (self.display.glx.glXSwapBuffers)(self.display.raw(), self.drawable) };
+    }
+
     pub fn make_current(&self) -> Result<()> {
-        // SAFETY: the display, the pbuffer and the context are alive.
+        // SAFETY: the display, the drawable and the context are alive.
         let made = unsafe {
-            (self.display.glx.glXMakeContextCurrent)(self.display.raw(), self.pbuffer, self.pbuffer, self.context)
+            (self.display.glx.glXMakeContextCurrent)(self.display.raw(), self.drawable, self.drawable, self.context)
         };
         ensure!(made != 0, "glXMakeContextCurrent failed");
         Ok(())
@@ -120,7 +162,11 @@ impl Drop for Context {
             if (glx.glXGetCurrentContext)() == self.context {
                 self.make_none_current();
             }
-            (glx.glXDestroyPbuffer)(raw, self.pbuffer);
+            if self.is_window {
+                (self.display.xlib.XDestroyWindow)(raw, self.drawable);
+            } else {
+                (glx.glXDestroyPbuffer)(raw, self.drawable);
+            }
             (glx.glXDestroyContext)(raw, self.context);
         }
     }

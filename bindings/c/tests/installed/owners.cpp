@@ -107,6 +107,22 @@ static void copies_convert(const Device &device) {
     CHECK((texel_of(image) == Texel{255, 255, 255, 255}));
 }
 
+static void an_advance_survives_an_exception(const Device &device) {
+    auto frames = device.create_ping_pong_of({glshare::buffer_desc(8), DOT}, 2);
+    Object along = device.create(DOT);
+    auto burst = glshare::sized<glshare_burst>();
+    burst.frames = 2;
+    frames.configure(burst);
+    CHECK(!frames.fit(1, 1, GLSHARE_KEEP_PICTURE));
+    auto count = [&] {
+        const auto number = static_cast<unsigned char>(frames.front_at(1).memory<Texel *>()->at(0) + 1);
+        *along.memory<Texel *>() = *frames.next_at(1).memory<Texel *>() = {number};
+    };
+    THROWS(INVALID_ARGUMENT, frames.advance(nullptr, [&] { along.surface(); }, along.overwrite()));
+    for (int frame = 0; frame < 3; frame++) frames.advance(nullptr, count, along.overwrite());
+    CHECK(texel_of(frames.front_at(1))[0] == 3 && texel_of(along)[0] == 4);
+}
+
 static void only_a_finished_step_counts(const Device &device) {
     auto frames = device.create_ping_pong(glshare::buffer_desc(8), 2);
     frames.resize(glshare::buffer_desc(4));
@@ -152,6 +168,7 @@ int main() {
     a_mapping_ends_with_its_scope(device);
     copies_convert(device);
     only_a_finished_step_counts(device);
+    an_advance_survives_an_exception(device);
     only_a_finished_draft_is_seen(device);
     std::puts("passed");
 }

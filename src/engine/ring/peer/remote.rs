@@ -14,6 +14,7 @@ use super::shared_slots::{SharedSlots, Stage};
 use super::socket::{self, Socket};
 use crate::engine::ring::contents::Delivery;
 use crate::engine::ring::exchange::{Attempt, Exchange, Next, Timeout};
+use crate::engine::ring::refill::Refill;
 use crate::engine::ring::slot::Slot;
 use crate::engine::route::external::peer::Timeline;
 use crate::hal::{Backend, Endpoint, Queue, Resource};
@@ -92,6 +93,7 @@ struct State<P> {
     /// A frame that the receiver took and could not use, which it gets again next time.
     put_back: Option<(Box<Slot>, P)>,
     ring: Ring,
+    refill: Refill,
     /// The number of the last frame that this process has posted, or taken.
     last: u64,
     /// The sender's newest frame that is known to be complete.
@@ -130,28 +132,31 @@ impl<P: Pod> State<P> {
 
     fn try_free(&mut self) -> Result<Attempt<Box<Slot>>> {
         self.collect()?;
-        let mut attempt =
-            if self.ring.delivery == Delivery::Latest { Attempt::WaitForGpu } else { Attempt::WaitForPeer };
+        let free = self.ring.records.iter().filter(|record| record.frame.is_none()).count();
+        if self.refill.should_wait(free, Instant::now()) {
+            return Ok(Attempt::Poll);
+        }
+        let mut attempt = if self.ring.delivery == Delivery::Latest { Attempt::Poll } else { Attempt::WaitForOtherEnd };
         for record in self.ring.records.iter_mut().filter(|record| record.frame.is_none()) {
             if record.has_reached(record.submitted())?
                 && let Some(slot) = record.slot.take()
             {
                 return Ok(Attempt::Got(slot));
             }
-            attempt = Attempt::WaitForGpu;
+            attempt = Attempt::Poll;
         }
         Ok(attempt)
     }
 
     fn try_ready(&mut self) -> Result<Attempt<(Box<Slot>, P)>> {
-        let (ring, mut attempt, mut newest) = (&mut self.ring, Attempt::WaitForPeer, None);
+        let (ring, mut attempt, mut newest) = (&mut self.ring, Attempt::WaitForOtherEnd, None);
         for (index, record) in ring.records.iter().enumerate() {
             let (number, Stage::Posted) = ring.shared.header(index).status() else { continue };
             if record.frame.is_some() {
                 return Err(protocol_error("it posted a frame in a slot that is in use"));
             }
             if number == self.last + 1 || (number > self.last && ring.delivery == Delivery::Latest) {
-                attempt = Attempt::WaitForGpu;
+                attempt = Attempt::Poll;
                 let signal = ring.shared.header(index).signal();
                 if record.has_reached(signal)? {
                     newest = newest.max(Some((number, index, signal)));
@@ -181,9 +186,15 @@ pub(super) struct Remote<P> {
 
 impl<P: Pod> Remote<P> {
     pub(super) fn new(socket: Socket, ring: Ring, sends: bool) -> Self {
-        let socket = Arc::new(socket);
+        let device_fills_in_place = ring.route == Route::External && !ring.backend.info().is_host;
+        let (socket, refill) =
+            (Arc::new(socket), Refill::new(ring.records.len(), ring.delivery, device_fills_in_place));
         ring.backend.loss().listen(&socket);
-        Self { state: Mutex::new(State { put_back: None, ring, last: 0, complete: 0, ended: None }), socket, sends }
+        Self {
+            state: Mutex::new(State { put_back: None, refill, ring, last: 0, complete: 0, ended: None }),
+            socket,
+            sends,
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State<P>> {
@@ -203,7 +214,7 @@ impl<P: Pod> Remote<P> {
             self.lock().ended.clone().map_or(Ok(()), Err)?;
             // The socket is looked at first, so that a receiver gets what was posted before the sender went.
             let connected = self.socket.listen()?;
-            let attempt = if connected || !self.sends { attempt(&mut self.lock())? } else { Attempt::WaitForPeer };
+            let attempt = if connected || !self.sends { attempt(&mut self.lock())? } else { Attempt::WaitForOtherEnd };
             match attempt.next(start, timeout.limit().or(Some(self.socket.timeout))) {
                 Next::Return(Some(got)) => return Ok(Some(got)),
                 _ if !connected => return Err(socket::gone()),
@@ -228,6 +239,7 @@ impl<P: Pod + Send> Exchange<P> for Remote<P> {
     }
 
     fn take_free(&self, timeout: Timeout) -> Result<Option<Box<Slot>>> {
+        self.lock().refill.begin_wait(timeout);
         self.wait(timeout, State::try_free)
     }
 
@@ -275,7 +287,7 @@ impl<P: Pod + Send> Exchange<P> for Remote<P> {
             let finished = |state: &mut State<P>| {
                 let mut posted = state.ring.records.iter().filter(|record| record.frame.is_some());
                 let all = posted.try_fold(true, |all, record| Ok(all && record.has_reached(record.submitted())?))?;
-                Ok(if all { Attempt::Got(()) } else { Attempt::WaitForGpu })
+                Ok(if all { Attempt::Got(()) } else { Attempt::Poll })
             };
             _ = self.wait(Timeout::Never, finished);
         }

@@ -140,10 +140,10 @@ impl DeviceHalf {
         Ok((Self { handles, imports, semaphore }, memories))
     }
 
-    /// Phase 2 for this slot alone. `took_back` is set if GL must not acquire the slot before the queue has passed this
+    /// Phase 2 for this slot alone. `must_finish` is set if GL must not acquire the slot before the queue has passed this
     /// point: see `SlotSemaphore::wait`.
-    pub(in crate::engine) fn acquire(&self, backend: &dyn Backend, queue: Queue, took_back: &mut bool) -> Result<()> {
-        *took_back = self.wait(queue)?;
+    pub(in crate::engine) fn acquire(&self, backend: &dyn Backend, queue: Queue, must_finish: &mut bool) -> Result<()> {
+        *must_finish = self.wait(queue)?;
         // SAFETY: the slot's memories are alive while this half is used.
         unsafe { backend.external_sharing()?.begin_use(&self.handles, queue) }
     }

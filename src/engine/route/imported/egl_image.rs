@@ -4,11 +4,11 @@ use super::link::{Imported, ImportedObject};
 use crate::engine::connection::Connection;
 use crate::engine::route::phases::Setup;
 use crate::hal::{DeviceMemory, Queue};
-use crate::sys::gl::{Current, Fence, GlObject, UploadCache};
+use crate::sys::gl::{Current, Fence, GlObject, HostCopyInvalidator};
 use crate::types::{Result, ensure};
 
 struct SharedImage {
-    uploads: UploadCache,
+    uploads: HostCopyInvalidator,
 }
 
 /// Connects `texture`, whose storage is `image`: the EGL display, then the EGLImage.
@@ -22,7 +22,7 @@ pub(in crate::engine) unsafe fn connect(setup: Setup<'_>, texture: GlObject, ima
     Fence::finish(gl)?;
     // SAFETY: the caller keeps the image alive.
     let memory = unsafe { backend.importer().open_as_texture(image, &texture.shape().image()) }?;
-    let uploads = gl.checked("attaching an EGLImage", || UploadCache::new(gl, &texture))?;
+    let uploads = gl.checked("attaching an EGLImage", || HostCopyInvalidator::new(gl, &texture))?;
     let memory = DeviceMemory::new(backend, texture.shape(), memory)?;
     Ok(Connection::new(texture, memory, Imported(Box::new(SharedImage { uploads }))))
 }

@@ -1,7 +1,7 @@
 //! The phases of a hand-off for imported objects. Each object is handled by itself, since no driver call takes a batch.
 
 use crate::engine::connection::{Link, Member};
-use crate::engine::route::phases::{Phases, Turn, parts, try_all};
+use crate::engine::route::phases::{Handoff, Phases, parts, try_all};
 use crate::hal::{DeviceMemory, Queue};
 use crate::sys::gl::{Current, GlObject};
 use crate::types::Result;
@@ -50,23 +50,28 @@ impl Link for Imported {
 pub(in crate::engine) struct ImportedPhases;
 
 impl Phases for ImportedPhases {
-    fn acquire_on_device(&mut self, gl: Current<'_>, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn acquire_on_device(
+        &mut self,
+        gl: Current<'_>,
+        handoff: &mut Handoff<'_>,
+        batch: &mut [Member<'_>],
+    ) -> Result<()> {
         parts::<Imported>(batch).try_for_each(|it| {
-            it.link.0.acquire_on_device(gl, it.memory, it.access.writes(), turn.queue)?;
+            it.link.0.acquire_on_device(gl, it.memory, it.access.writes(), handoff.queue)?;
             it.state.acquire_on_device(it.access);
             Ok(())
         })
     }
 
-    fn release_from_device(&mut self, turn: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn release_from_device(&mut self, handoff: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         try_all(parts::<Imported>(batch).filter(|it| it.state.is_in_device_use()).map(|it| {
-            let released = it.link.0.release_from_device(it.memory, it.state.has_writes(), turn.queue);
+            let released = it.link.0.release_from_device(it.memory, it.state.has_writes(), handoff.queue);
             it.state.release_from_device(released.is_ok());
             released
         }))
     }
 
-    fn acquire_in_gl(&mut self, gl: Current<'_>, _: &mut Turn<'_>, batch: &mut [Member<'_>]) -> Result<()> {
+    fn acquire_in_gl(&mut self, gl: Current<'_>, _: &mut Handoff<'_>, batch: &mut [Member<'_>]) -> Result<()> {
         try_all(parts::<Imported>(batch).filter(|it| it.state.is_released()).map(|it| {
             let written = it.state.has_writes();
             it.state.acquire_in_gl();
