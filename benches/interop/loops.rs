@@ -113,9 +113,9 @@ impl<'a> Loop<'a> {
             frames.front_mut().upload(0, &first_frame(PICTURE))?;
             let (mut vertices, mut computed, mut stamp) = (device.create_buffer::<u32>(VERTICES.texels())?, 0, 0);
             let mut advance = move || {
-                frames.advance_with(vertices.overwrite(), worker.stream(), |last, mut next, mut vertices| {
+                frames.advance_with(vertices.overwrite(), worker.stream(), |last, mut next, vertices| {
                     computed += 1;
-                    worker.advance(&last, &mut next).and_then(|()| worker.stamp_buffer(&mut vertices, computed))
+                    worker.advance(&last, &mut next).and_then(|()| worker.stamp_buffer(&mut vertices.views(), computed))
                 })?;
                 Ok((frames.front().gl_name(), Some(vertices.gl_name())))
             };

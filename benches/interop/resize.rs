@@ -19,7 +19,7 @@ fn by_hand<'a>(bench: &'a Bench) -> Contender<'a> {
         Ok(bench.repeating(name, Work::FULL_HD, move |stamp| {
             bench.worker.finish()?;
             raw.destroy_surfaces()?;
-            pair = None;
+            drop(pair.take());
             let (work, pair) = (size_in(stamp), pair.insert(Textures::new(2, size_in(stamp).size)?));
             raw.map(&pair.resources)?;
             let next = raw.surface(&pair.resources[1])?;

@@ -20,12 +20,12 @@ pub trait Shared: Sealed + Sized + 'static {
 
     /// The number of objects.
     #[doc(hidden)]
-    const COUNT: usize = 1;
+    const OBJECT_COUNT: usize = 1;
 
     #[doc(hidden)]
-    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()>;
+    fn match_contents(matcher: &mut Matcher<'_>, _: Token) -> Result<()>;
     #[doc(hidden)]
-    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self>;
+    fn wrap_objects(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self>;
     #[doc(hidden)]
     fn object(&self, index: usize, _: Token) -> &Object;
     #[doc(hidden)]

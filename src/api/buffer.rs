@@ -70,11 +70,11 @@ impl<T: Pod, D: Device> Shared for Buffer<T, D> {
     type View<'v> = BufferView<'v, T, D>;
     type ViewMut<'v> = BufferViewMut<'v, T, D>;
 
-    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+    fn match_contents(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
         matcher.buffer::<T>()
     }
 
-    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+    fn wrap_objects(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
         make().map(Self::wrap)
     }
 

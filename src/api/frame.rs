@@ -19,7 +19,7 @@ impl Matcher<'_> {
     /// The shape of each object of an `O`, in the type's order.
     pub(super) fn shapes<O: Shared>(contents: &Contents) -> Result<Vec<Shape>> {
         let mut matcher = Matcher { contents, textures: 0, shapes: Vec::new() };
-        O::describe(&mut matcher, TOKEN)?;
+        O::match_contents(&mut matcher, TOKEN)?;
         let (taken, given) = (matcher.shapes.len(), contents.shapes().len());
         ensure!(taken == given, InvalidArgument, "the contents have {given} objects, and the frame's type has {taken}");
         Ok(matcher.shapes)
@@ -45,22 +45,22 @@ macro_rules! tuples {
             type View<'v> = ($first::View<'v>, $($part::View<'v>),+);
             type ViewMut<'v> = ($first::ViewMut<'v>, $($part::ViewMut<'v>),+);
 
-            const COUNT: usize = $first::COUNT $(+ $part::COUNT)+;
+            const OBJECT_COUNT: usize = $first::OBJECT_COUNT $(+ $part::OBJECT_COUNT)+;
 
-            fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
-                $first::describe(matcher, TOKEN)$(.and_then(|()| $part::describe(matcher, TOKEN)))+
+            fn match_contents(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+                $first::match_contents(matcher, TOKEN)$(.and_then(|()| $part::match_contents(matcher, TOKEN)))+
             }
 
-            fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
-                Ok(($first::create(make, TOKEN)?, $($part::create(make, TOKEN)?),+))
+            fn wrap_objects(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+                Ok(($first::wrap_objects(make, TOKEN)?, $($part::wrap_objects(make, TOKEN)?),+))
             }
 
             fn object(&self, index: usize, _: Token) -> &Object {
-                let mut start = $first::COUNT;
-                $(if (start..start + $part::COUNT).contains(&index) {
+                let mut start = $first::OBJECT_COUNT;
+                $(if (start..start + $part::OBJECT_COUNT).contains(&index) {
                     return self.$index.object(index - start, TOKEN);
                 }
-                start += $part::COUNT;)+
+                start += $part::OBJECT_COUNT;)+
                 self.0.object(index % start, TOKEN)
             }
 
@@ -93,19 +93,19 @@ impl<O: Shared, const N: usize> Shared for [O; N] {
     type View<'v> = [O::View<'v>; N];
     type ViewMut<'v> = [O::ViewMut<'v>; N];
 
-    const COUNT: usize = N * O::COUNT;
+    const OBJECT_COUNT: usize = N * O::OBJECT_COUNT;
 
-    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
-        (0..N).try_for_each(|_| O::describe(matcher, TOKEN))
+    fn match_contents(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+        (0..N).try_for_each(|_| O::match_contents(matcher, TOKEN))
     }
 
-    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
-        let parts: Vec<_> = (0..N).map(|_| O::create(make, TOKEN)).collect::<Result<_>>()?;
+    fn wrap_objects(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+        let parts: Vec<_> = (0..N).map(|_| O::wrap_objects(make, TOKEN)).collect::<Result<_>>()?;
         parts.try_into().map_err(|_| crate::types::error!(InvalidArgument, "the frame has too few objects"))
     }
 
     fn object(&self, index: usize, _: Token) -> &Object {
-        self[index / O::COUNT].object(index % O::COUNT, TOKEN)
+        self[index / O::OBJECT_COUNT].object(index % O::OBJECT_COUNT, TOKEN)
     }
 
     fn add_to<'b>(&'b mut self, batch: &mut engine::Batch<'b>, access: Access, _: Token) {

@@ -35,6 +35,15 @@ impl<'a, D: Device, B: Batch<D>> Mapping<'a, D, B> {
         Ok(Self { device, batch, stream, ended: false, types: PhantomData })
     }
 
+    /// Lends the views of a batch that a ping-pong's turn has mapped, and will hand back itself.
+    pub(super) fn during_turn(device: &'a engine::Device, batch: B, stream: &'a D::Stream) -> Self {
+        Self { device, batch, stream, ended: true, types: PhantomData }
+    }
+
+    pub(super) fn untyped(&mut self) -> engine::Batch<'_> {
+        untyped::<D>(&mut self.batch)
+    }
+
     /// A view of each object, in the shape of the batch.
     pub fn views(&mut self) -> B::Views<'_> {
         self.batch.views(self.stream, TOKEN)

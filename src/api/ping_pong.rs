@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::batch::{Batch, Reading, Shared, Stream};
 use super::buffer::Buffer;
 use super::device::Device;
-use super::mapping::untyped;
+use super::mapping::{Mapping, untyped};
 use super::texture::Texture;
 use crate::engine::{self, Access, Burst, FrameObjects, Keep, Object, Rotation, Turn};
 use crate::types::{Error, ImageDesc, Result, Route, Shape, TOKEN, ThreadBound, report};
@@ -48,7 +48,7 @@ pub struct PingPong<O> {
 
 impl<O: Shared> FrameObjects for O {
     fn create(_: usize, make: &mut dyn FnMut() -> Result<Object>) -> Result<Self> {
-        Shared::create(make, TOKEN)
+        Shared::wrap_objects(make, TOKEN)
     }
 
     fn object(&self, index: usize) -> &Object {
@@ -110,10 +110,10 @@ impl<O: Shared> PingPong<O> {
         mut step: impl FnMut(O::View<'_>, O::ViewMut<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let nothing: [Reading<'_, O>; 0] = [];
-        self.advance_with(nothing, stream, |last, next, []| step(last, next))
+        self.advance_with(nothing, stream, |last, next, _| step(last, next))
     }
 
-    /// As [`advance`](Self::advance), with `others` mapped for the same round trip. `step` gets their views too.
+    /// As [`advance`](Self::advance), with `others` mapped for the same round trip. `step` gets their mapping too.
     ///
     /// Under a [`Burst::Budget`] this computes one frame at a time, so that `others` are mapped for every frame. Under
     /// [`Burst::Frames`] they are mapped once a burst. To fill a vertex buffer in every frame of a burst, make it
@@ -122,14 +122,15 @@ impl<O: Shared> PingPong<O> {
         &mut self,
         mut others: B,
         stream: &Stream<O>,
-        mut step: impl FnMut(O::View<'_>, O::ViewMut<'_>, B::Views<'_>) -> Result<(), E>,
+        mut step: impl FnMut(O::View<'_>, O::ViewMut<'_>, &mut Mapping<'_, O::Device, B>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (rotation, queue) = (&mut self.rotation, O::Device::queue(stream, TOKEN));
         let Some(turn) = rotation.begin_advance(queue, untyped::<O::Device>(&mut others))? else { return Ok(()) };
-        let mut open = OpenTurn { rotation, others, turn, ended: false };
+        let device = rotation.device().clone();
+        let mut open = OpenTurn { rotation, others: Mapping::during_turn(&device, others, stream), turn, ended: false };
         loop {
             let (last, next) = views(open.rotation, open.turn, stream);
-            step(last, next, open.others.views(stream, TOKEN))?;
+            step(last, next, &mut open.others)?;
             if !open.turn.next_step() {
                 return Ok(open.end()?);
             }
@@ -170,7 +171,7 @@ fn views<'v, O: Shared>(rotation: &'v Rotation<O>, turn: Turn, stream: &'v Strea
 /// Hands a turn's objects back even if the app's closure fails or panics.
 struct OpenTurn<'a, O: Shared, B: Batch<O::Device>> {
     rotation: &'a mut Rotation<O>,
-    others: B,
+    others: Mapping<'a, O::Device, B>,
     turn: Turn,
     ended: bool,
 }
@@ -178,7 +179,7 @@ struct OpenTurn<'a, O: Shared, B: Batch<O::Device>> {
 impl<O: Shared, B: Batch<O::Device>> OpenTurn<'_, O, B> {
     fn end(&mut self) -> Result<()> {
         self.ended = true;
-        self.rotation.end(self.turn, untyped::<O::Device>(&mut self.others))
+        self.rotation.end(self.turn, self.others.untyped())
     }
 }
 

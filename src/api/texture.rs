@@ -115,11 +115,11 @@ impl<D: Device> Shared for Texture<D> {
     type View<'v> = TextureView<'v, D>;
     type ViewMut<'v> = TextureViewMut<'v, D>;
 
-    fn describe(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
+    fn match_contents(matcher: &mut Matcher<'_>, _: Token) -> Result<()> {
         matcher.texture()
     }
 
-    fn create(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
+    fn wrap_objects(make: &mut dyn FnMut() -> Result<Object>, _: Token) -> Result<Self> {
         make().map(Self::wrap)
     }
 

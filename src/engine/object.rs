@@ -288,10 +288,6 @@ impl Object {
 /// What `ffi` needs, since its mappings span calls.
 #[cfg(feature = "dynamic")]
 impl Object {
-    pub(crate) fn device(&self) -> &Device {
-        &self.device
-    }
-
     /// What the object is mapped for and on which queue, if it is mapped.
     pub(crate) fn mapping(&self) -> Option<(Access, Queue)> {
         self.connection.state.access().map(|access| (access, self.connection.queue))

@@ -108,8 +108,7 @@ impl PingPong {
             self.turn = Some((turn, true));
             return Ok(true);
         }
-        let device = self.rotation.front()[0].0.device();
-        let others = object::to_unmap(device, others.into_iter().map(|(object, _)| object))?;
+        let others = object::to_unmap(self.rotation.device(), others.into_iter().map(|(object, _)| object))?;
         self.take_turn()?;
         self.rotation.end(turn, others).map(|()| false)
     }
@@ -131,7 +130,7 @@ impl PingPong {
 
     fn take_turn(&mut self) -> Result<Turn> {
         // Without GL's context nothing could be handed back, so the turn goes on until the caller has made it current.
-        self.rotation.front()[0].0.device().gl.check()?;
+        self.rotation.device().gl.check()?;
         self.turn.take().map(|(turn, _)| turn).ok_or_else(|| error!(InvalidArgument, "no step has begun"))
     }
 

@@ -136,6 +136,12 @@
 // High-definition video.
 #define GLSHARE_YUV_BT709 2
 
+// After glshare_ping_pong_fit has changed their size, the textures hold zeros.
+#define GLSHARE_KEEP_NOTHING 0
+
+// After glshare_ping_pong_fit has changed their size, the textures hold the front's picture, stretched to that size.
+#define GLSHARE_KEEP_PICTURE 1
+
 // The device sends, and GL receives.
 #define GLSHARE_RING_TO_GL 0
 
@@ -277,8 +283,21 @@ typedef struct glshare_nv12 {
     uint32_t full_range;
 } glshare_nv12;
 
-// Objects in rotation: a step reads the front and writes the next, and GL draws the front between steps.
+// Frames in rotation: a step reads the front and writes the next, and GL draws the front between steps.
 typedef struct glshare_ping_pong_opaque *glshare_ping_pong;
+
+// How glshare_ping_pong_advance computes frames. A burst of K frames costs one round trip of the GPU in place of K, and
+// its frames are computed up to K - 1 frames before they are drawn. A field that is 0 has its default.
+typedef struct glshare_burst {
+    size_t size;
+    // A fixed number of frames for each burst, from 1 to 256. By default, the number follows `budget_ns`.
+    uint32_t frames;
+    // The number of steps for each frame, of which GL sees only the last one's result. The default is 1.
+    uint32_t steps_per_frame;
+    // A burst has as many frames as the loop draws within this time, up to the ping-pong's depth. The default is 2 ms,
+    // so a loop at 60 Hz computes each frame just before it is drawn.
+    uint64_t budget_ns;
+} glshare_burst;
 
 // How to make a ring.
 typedef struct glshare_ring_desc {
@@ -400,6 +419,11 @@ glshare_status glshare_device_describe(glshare_device device, struct glshare_dev
 // Restricts the routes of everything that is made from the device from now on, with a GLSHARE_ROUTE_ constant.
 glshare_status glshare_device_set_route(glshare_device device, uint32_t route);
 
+// Turns pacing on (1) or off (0) for everything that has been or will be made from the device. With pacing, the host
+// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other streams
+// and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
+glshare_status glshare_device_set_paced(glshare_device device, int32_t paced);
+
 // Destroys the device's handle. Objects, ping-pongs and rings that were made from it keep working.
 glshare_status glshare_device_destroy(glshare_device device);
 
@@ -505,13 +529,19 @@ glshare_status glshare_copy_from_nv12(glshare_object image,
 // store for any other.
 glshare_status glshare_clear(glshare_object image, uint32_t level, const double *rgba, void *stream);
 
-// Makes a ping-pong of `depth` zeroed objects, where `depth` is 2 or more. On the external route, GL and the device
-// then each run `depth` frames before the GPU switches between them. Other routes gain nothing from more objects, and
-// use 2.
+// Makes a ping-pong whose frame is one zeroed object. `depth` is 2 or more, and is the most frames that are computed for
+// one round trip of the GPU, unless glshare_ping_pong_configure fixes that number.
 glshare_status glshare_ping_pong_create(glshare_device device,
                                         const struct glshare_desc *desc,
                                         uint32_t depth,
                                         glshare_ping_pong *ping_pong);
+
+// As glshare_ping_pong_create, for a frame of `count` textures and buffers, which share each round trip.
+glshare_status glshare_ping_pong_create_frame(glshare_device device,
+                                              const struct glshare_desc *contents,
+                                              uint32_t count,
+                                              uint32_t depth,
+                                              glshare_ping_pong *ping_pong);
 
 // Gives two handles that always refer to the current front and next objects. Either pointer may be null. The handles
 // are valid until the ping-pong is destroyed.
@@ -520,21 +550,62 @@ glshare_status glshare_ping_pong_create(glshare_device device,
 // upload, a copy or a map of the front, the next step waits for GL, so doing that every frame undoes the pipelining.
 glshare_status glshare_ping_pong_objects(glshare_ping_pong ping_pong, glshare_object *front, glshare_object *next);
 
+// As glshare_ping_pong_objects, for the object with this index among the frame's contents.
+glshare_status glshare_ping_pong_frame_objects(glshare_ping_pong ping_pong,
+                                               uint32_t index,
+                                               glshare_object *front,
+                                               glshare_object *next);
+
+// Sets how glshare_ping_pong_advance computes frames. A failure changes nothing.
+glshare_status glshare_ping_pong_configure(glshare_ping_pong ping_pong, const struct glshare_burst *burst);
+
+// Makes the next frame the front. Call it in a loop, once for each frame that you draw:
+//
+//     int32_t compute;
+//     while (glshare_ping_pong_advance(ping_pong, NULL, NULL, 0, stream, &compute) == GLSHARE_OK && compute)
+//         launch_step(front, next, stream);
+//
+// While it sets `compute` to 1, queue one step on `stream`, which reads the front and writes all of the next frame, and
+// call it again with the same arguments. Ask both objects for their memory or surfaces anew in each step. With bursts of
+// K frames the loop's body runs K times for every Kth frame, and not at all for the others. To leave the loop early,
+// call glshare_ping_pong_cancel and unmap `others`.
+//
+// `others`, `accesses` and `count` are as for glshare_map. These objects share the round trip, and are mapped for as
+// long as the loop runs. Unless a burst's length is fixed, taking any along makes every burst one frame long.
+glshare_status glshare_ping_pong_advance(glshare_ping_pong ping_pong,
+                                         const glshare_object *others,
+                                         const uint32_t *accesses,
+                                         size_t count,
+                                         void *stream,
+                                         int32_t *compute);
+
 // Declares that GL writes the front before the next step, so that the step waits for that write. Without this call, GL
-// may only read the front.
+// may only read the front. Frames that a burst has computed ahead are dropped.
 glshare_status glshare_ping_pong_touch(glshare_ping_pong ping_pong);
 
-// Begins a step: work on `stream` may read the front, and must write all of the next object.
+// Begins a single step: work on `stream` may read the front, and must write all of the next frame. A loop that swaps
+// buffers or reads results back is faster with glshare_ping_pong_advance.
 glshare_status glshare_ping_pong_begin(glshare_ping_pong ping_pong, void *stream);
 
-// Hands both objects back to GL, and makes what was written the front.
+// Hands both frames back to GL, and makes what was written the front.
 glshare_status glshare_ping_pong_finish(glshare_ping_pong ping_pong);
 
-// Hands both objects back to GL, and keeps the front as it was.
+// Ends a step or an advance, and keeps the front as it was.
 glshare_status glshare_ping_pong_cancel(glshare_ping_pong ping_pong);
 
-// Replaces every object with a zeroed one. A failure keeps the old ones.
+// Replaces the one object of every frame with a zeroed one. A failure keeps the old ones.
 glshare_status glshare_ping_pong_resize(glshare_ping_pong ping_pong, const struct glshare_desc *desc);
+
+// Gives every texture of the frame a window's size. Call it in every frame: it does nothing if the size is the same, or if
+// the width or the height is 0, as for a minimised window. `changed` may be null, and is set to 1 or 0.
+//
+// The front's buffers keep their contents, and its textures what the GLSHARE_KEEP_ constant says. All get new GL names.
+// A failure changes nothing.
+glshare_status glshare_ping_pong_fit(glshare_ping_pong ping_pong,
+                                     uint32_t width,
+                                     uint32_t height,
+                                     uint32_t keep,
+                                     int32_t *changed);
 
 // Waits for the device's last use, and deletes the GL objects.
 glshare_status glshare_ping_pong_destroy(glshare_ping_pong ping_pong);

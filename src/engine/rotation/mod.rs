@@ -68,6 +68,10 @@ impl<S: FrameObjects> Rotation<S> {
         Ok(Self { slots, queued: 0, front_touched: true, depth, burst, steps_per_frame: 1, settling: 0 })
     }
 
+    pub(crate) fn device(&self) -> &Device {
+        &self.slots.device
+    }
+
     pub(crate) fn route(&self) -> Route {
         self.slots.route
     }

@@ -164,7 +164,8 @@ fn other_objects_are_taken_along_in_every_frame<D: TestDevice>(rig: &Rig<D>) -> 
     for frame in 1..=12 {
         witness.delay();
         witness.write(input.in_gl(), 10 * frame);
-        frames.advance_with((input.read(), output.overwrite()), rig.stream(), |last, mut next, (from, mut to)| {
+        frames.advance_with((input.read(), output.overwrite()), rig.stream(), |last, mut next, others| {
+            let (from, mut to) = others.views();
             worker.delay(200).and(worker.advance(&last, &mut next)).and(worker.advance_buffer(&from, &mut to))
         })?;
         witness.check(frames.front().in_gl(), frame).and(witness.check(output.in_gl(), 10 * frame + 1))?;
