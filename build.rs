@@ -15,15 +15,14 @@ const EXTENSIONS: [&str; 7] = [
 ];
 
 /// In both GL 3.3 and GLES 3.0.
-const ALWAYS: &str =
-    "BindBuffer BindFramebuffer BindRenderbuffer BindTexture BindVertexArray BlitFramebuffer BufferData
-    BufferSubData CheckFramebufferStatus Clear ClientWaitSync CopyBufferSubData DeleteBuffers DeleteFramebuffers
-    DeleteRenderbuffers DeleteSync DeleteTextures DeleteVertexArrays Disable DrawBuffers Enable FenceSync Finish Flush
-    FramebufferRenderbuffer FramebufferTexture2D FramebufferTextureLayer GenBuffers GenFramebuffers GenRenderbuffers
-    GenTextures GenVertexArrays GetBufferParameteri64v GetError GetFloatv GetIntegerv GetRenderbufferParameteriv
-    GetString GetStringi GetTexParameteriv GetVertexAttribiv IsBuffer IsEnabled IsRenderbuffer IsTexture IsVertexArray
-    MapBufferRange PixelStorei ReadBuffer ReadPixels RenderbufferStorage SamplerParameterf TexImage2D TexImage3D
-    TexParameteri TexSubImage2D TexSubImage3D UnmapBuffer VertexAttribDivisor";
+const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture BlitFramebuffer BufferData BufferSubData
+    CheckFramebufferStatus Clear ClientWaitSync CopyBufferSubData DeleteBuffers DeleteFramebuffers DeleteRenderbuffers
+    DeleteSamplers DeleteSync DeleteTextures Disable DrawBuffers Enable FenceSync Finish Flush FramebufferRenderbuffer
+    FramebufferTexture2D FramebufferTextureLayer GenBuffers GenFramebuffers GenRenderbuffers GenSamplers GenTextures
+    GetBufferParameteri64v GetError GetFloatv GetIntegerv GetRenderbufferParameteriv GetSamplerParameterfv GetString
+    GetStringi GetTexParameteriv IsBuffer IsEnabled IsRenderbuffer IsSampler IsTexture MapBufferRange PixelStorei
+    ReadBuffer ReadPixels RenderbufferStorage SamplerParameterf TexImage2D TexImage3D TexParameteri TexSubImage2D
+    TexSubImage3D UnmapBuffer";
 
 /// Called only where `Caps` allows.
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetTexImage GetTexLevelParameteriv

@@ -97,15 +97,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let on_gpu = bench.device.gl().renderer().contains("NVIDIA");
     let (frames, goal) = (if on_gpu { 60 } else { 8 }, |speed: f64| on_gpu.then_some(speed));
     let mapped = bench.mapped(Route::Staged, Work::FULL_HD).goal(goal(6.0)).at_most(1.15, pixel_buffers::NAME);
-    let contenders = [
-        by_hand(bench, Work::FULL_HD),
-        pixel_buffers::by_hand(bench, Work::FULL_HD, 0),
-        pixel_buffers::by_hand(bench, Work::FULL_HD, 1),
-        pixel_buffers::by_hand(bench, Work::FULL_HD, 2),
-        pixel_buffers::by_hand(bench, Work::FULL_HD, 3),
-        pixel_buffers::by_hand(bench, Work::FULL_HD, 4),
-        mapped,
-    ];
+    let contenders = [by_hand(bench, Work::FULL_HD), pixel_buffers::by_hand(bench, Work::FULL_HD), mapped];
     Table::new("Staged, 1920x1080").frames(frames).with(contenders).run()?;
     let ring = bench.fifo("glshare Fifo, staged, depth 4", Route::Staged, Work::UHD, 4).goal(goal(1.0 / 1.25));
     let contenders =

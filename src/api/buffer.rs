@@ -13,14 +13,14 @@ use super::frame::Matcher;
 use super::view::{BufferView, BufferViewMut};
 use crate::engine::{self, Access, Object};
 use crate::hal::DeviceMemory;
-use crate::types::{Result, Sealed, Shape, ThreadBound, Token, check_element};
+use crate::types::{Result, Sealed, Shape, Token, check_element};
 
 /// A GL buffer, or a range of one, that the device `D` can use as an array of `T`. GL has it until it is mapped.
 ///
 /// Dropping it waits for the device's last use of it.
 pub struct Buffer<T, D> {
     object: Object,
-    types: PhantomData<(T, D, ThreadBound)>,
+    types: PhantomData<(T, D)>,
 }
 
 impl<T: Pod, D: Device> Buffer<T, D> {

@@ -1,6 +1,5 @@
 //! The `Device` trait: everything that a program can make, and the call that maps.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,12 +23,13 @@ use crate::types::{ImageDesc, Result, Routing, Sealed, Shape, TOKEN, Target, Tok
 
 /// A compute API paired with a [`Gl`]. A clone is another handle to the same device.
 ///
-/// Every call needs that GL context to be current. Making and dropping objects may block; mapping and unmapping on a
+/// A device and all that it makes can go to any thread, and be dropped anywhere. A call that does any work needs that GL
+/// context to be current there, or one that shares with it. Making and dropping objects may block; mapping and unmapping on a
 /// zero-copy route do not.
-pub trait Device: Sealed + Clone + 'static {
+pub trait Device: Sealed + Clone + Send + Sync + 'static {
     /// What orders the device's work: `Arc<CudaStream>` for CUDA, `Arc<CommandQueue>` for OpenCL, and `()` for the CPU,
     /// which works at once.
-    type Stream: Clone + Send + 'static;
+    type Stream: Clone + Send + Sync + 'static;
 
     #[doc(hidden)]
     fn core(&self, _: Token) -> &engine::Device;
@@ -196,7 +196,7 @@ pub trait Device: Sealed + Clone + 'static {
         let queue = Self::queue(stream, TOKEN);
         let (sender, receiver) =
             engine::ring::open(self.core(TOKEN), Direction::ToGl, &contents.plan(delivery, depth), queue)?;
-        Ok((Sender::new(sender, stream.clone()), Receiver::new(receiver, PhantomData)))
+        Ok((Sender::new(sender, stream.clone()), Receiver::new(receiver, ())))
     }
 
     /// Makes a [`ring`](crate::ring) of `depth` slots that GL fills and the device uses, on `stream`. `P` is each frame's payload.
@@ -210,6 +210,6 @@ pub trait Device: Sealed + Clone + 'static {
         let queue = Self::queue(stream, TOKEN);
         let (sender, receiver) =
             engine::ring::open(self.core(TOKEN), Direction::FromGl, &contents.plan(delivery, depth), queue)?;
-        Ok((Sender::new(sender, PhantomData), Receiver::new(receiver, stream.clone())))
+        Ok((Sender::new(sender, ()), Receiver::new(receiver, stream.clone())))
     }
 }

@@ -31,7 +31,7 @@ pub use crate::engine::import::{Fourcc, FrameDesc, Source};
 use crate::engine::{self, Access, Object};
 pub use crate::hal::{Plane, Way};
 pub use crate::sys::gl::FrameTexture;
-use crate::types::{Result, Route, TOKEN, ThreadBound, Token};
+use crate::types::{Result, Route, TOKEN, Token};
 
 /// A frame in memory that something else allocated, which GL samples as textures and the device `D` maps as bytes.
 ///
@@ -40,7 +40,7 @@ use crate::types::{Result, Route, TOKEN, ThreadBound, Token};
 pub struct Imported<D> {
     object: Object,
     info: FrameInfo,
-    device: PhantomData<(D, ThreadBound)>,
+    device: PhantomData<D>,
 }
 
 impl<D: Device> Imported<D> {

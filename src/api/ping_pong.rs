@@ -43,7 +43,6 @@ use crate::types::{Error, ImageDesc, Result, Route, Shape, TOKEN, ThreadBound, r
 /// ```
 pub struct PingPong<O> {
     rotation: Rotation<O>,
-    thread: ThreadBound,
 }
 
 impl<O: Shared> FrameObjects for O {
@@ -62,7 +61,7 @@ impl<O: Shared> FrameObjects for O {
 
 impl<O: Shared> PingPong<O> {
     pub(crate) fn new(device: &engine::Device, shapes: Vec<Shape>, depth: usize) -> Result<Self> {
-        Ok(Self { rotation: Rotation::new(device, shapes, depth)?, thread: PhantomData })
+        Ok(Self { rotation: Rotation::new(device, shapes, depth)? })
     }
 
     /// The frame for GL to read now. Its GL names change with every advance or step.
@@ -145,7 +144,7 @@ impl<O: Shared> PingPong<O> {
     /// [`advance`](Self::advance) there.
     pub fn step<'a>(&'a mut self, stream: &'a Stream<O>) -> Result<Step<'a, O>> {
         let turn = self.rotation.begin_step(O::Device::queue(stream, TOKEN))?;
-        Ok(Step { ping_pong: self, stream, turn, ended: false })
+        Ok(Step { ping_pong: self, stream, turn, ended: false, thread: PhantomData })
     }
 
     /// Gives every texture of the frame a window's size, and returns whether that changed anything. Call it in every frame:
@@ -218,6 +217,7 @@ pub struct Step<'a, O: Shared> {
     stream: &'a Stream<O>,
     turn: Turn,
     ended: bool,
+    thread: ThreadBound,
 }
 
 impl<'a, O: Shared> Step<'a, O> {

@@ -13,14 +13,14 @@ use super::view::{TextureView, TextureViewMut};
 use crate::engine::transfer::{Layout, Nv12};
 use crate::engine::{self, Access, Object};
 use crate::hal::DeviceMemory;
-use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, ThreadBound, Token, check_texel};
+use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, Token, check_texel};
 
 /// A GL texture or renderbuffer that the device `D` can use. GL has it until it is mapped.
 ///
 /// Dropping it waits for the device's last use of it.
 pub struct Texture<D> {
     object: Object,
-    device: PhantomData<(D, ThreadBound)>,
+    device: PhantomData<D>,
 }
 
 impl<D: Device> Texture<D> {

@@ -17,7 +17,9 @@ impl Device {
         let is_renderbuffer = shape.image().target == Target::Renderbuffer;
         match route {
             // GL cannot make a renderbuffer in imported memory.
-            Route::External if !is_renderbuffer => return external::create(self.setup(gl), shape),
+            Route::External if !is_renderbuffer => {
+                return external::create(self.setup(gl), shape).and_then(|made| self.start_watchdog().map(|()| made));
+            }
             // A device that has no interop is found out before any storage is allocated.
             Route::Registered => _ = self.backend.registrar()?,
             _ => {}

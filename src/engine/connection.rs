@@ -6,7 +6,7 @@ use std::cell::Cell;
 use super::progress::Mark;
 use super::state::{Access, State};
 use crate::hal::{DeviceMemory, Queue};
-use crate::sys::gl::{Copier, Current, GlObject, OwnedObject};
+use crate::sys::gl::{Copier, Current, Fence, GlObject, OwnedObject};
 use crate::types::{Result, ensure};
 
 /// What a route keeps for one object. The route's `Phases` find their own links in a batch by their type.
@@ -31,6 +31,11 @@ pub(super) trait Link: Any + Send + Sync {
         false
     }
 
+    /// Blocks until GL has done the copies that the route has queued.
+    fn wait_for_gl(&self, _gl: Current<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Called once, just before the link is dropped in this state.
     fn close(&mut self, _state: State) {}
 }
@@ -53,12 +58,31 @@ pub(super) struct Connection {
     pub(super) queue: Queue,
     /// The end of the device's last use.
     pub(super) last_use: Mark,
+    /// The handle of the GL context in which the library last worked on the object, or 0.
+    pub(super) gl_context: usize,
+    /// The end of what the library last had GL write to the object, apart from the route's own copies.
+    pub(super) gl_write: Option<Fence>,
 }
 
 impl Connection {
     pub(super) fn new(object: GlObject, memory: DeviceMemory, link: impl Link) -> Self {
-        let (queue, last_use) = Default::default();
-        Self { memory, link: Box::new(link), proxy: None, object, state: State::WithGl, queue, last_use }
+        let (queue, last_use, gl_context, gl_write) = Default::default();
+        Self {
+            memory,
+            link: Box::new(link),
+            proxy: None,
+            object,
+            state: State::WithGl,
+            queue,
+            last_use,
+            gl_context,
+            gl_write,
+        }
+    }
+
+    /// Notes that the library has just had GL write the object, for another context of the group to wait for.
+    pub(super) fn note_gl_write(&mut self, gl: Current<'_>) {
+        (self.gl_context, self.gl_write) = (gl.handle(), Some(Fence::new(gl)));
     }
 
     pub(super) fn check_writable(&self) -> Result<()> {

@@ -8,9 +8,10 @@ use super::advice::TripCounter;
 use super::choice::Chooser;
 use super::progress::Progress;
 use super::route::{self, Phases, Setup};
+use super::watchdog::Watchdog;
 use crate::hal::{Backend, OwnedQueue, Queue};
 use crate::sys::gl::{Context, Current};
-use crate::types::{Result, Routing, ensure, lock, report};
+use crate::types::{Result, Routing, Shape, ensure, error, lock, report};
 
 /// What a hand-off changes besides its objects. One hand-off at a time holds it.
 pub(super) struct Handoffs {
@@ -25,6 +26,8 @@ pub struct Core {
     pub(super) handoffs: Mutex<Handoffs>,
     /// The host waits for each hand-off's work before it begins the next. Rings share the flag.
     pub(crate) paced: Arc<AtomicBool>,
+    /// This comes before the queue, which it uses. It is started with the first slot on `External`.
+    watchdog: Mutex<Option<Watchdog>>,
     own_queue: OwnedQueue,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) gl: Context,
@@ -51,8 +54,14 @@ impl Device {
         let chooser = Chooser::new(&*backend, Routing::Auto)?;
         let trips = (!backend.info().is_cpu).then(TripCounter::default);
         let handoffs = Mutex::new(Handoffs { progress: Progress::new(&backend), routes: route::all(), trips });
-        let core =
-            Core { handoffs, paced: Arc::default(), own_queue: backend.create_queue()?, backend, gl: gl.clone() };
+        let core = Core {
+            handoffs,
+            paced: Arc::default(),
+            watchdog: Mutex::default(),
+            own_queue: backend.create_queue()?,
+            backend,
+            gl: gl.clone(),
+        };
         Ok(Self { core: Arc::new(core), chooser })
     }
 
@@ -70,6 +79,30 @@ impl Device {
 
     pub(super) fn setup<'a>(&'a self, gl: Current<'a>) -> Setup<'a> {
         Setup { gl, backend: &self.backend, queue: self.own_queue() }
+    }
+
+    /// Checks that `slots` copies of these objects are within GL's limits and the device's. Drivers take many seconds to
+    /// give up on an absurd size.
+    pub(super) fn check_limits(&self, shapes: &[Shape], slots: usize) -> Result<()> {
+        let (gl, info) = (self.gl.check()?, self.backend.info());
+        shapes.iter().try_for_each(|shape| gl.check_limits(shape))?;
+        let bytes = shapes.iter().map(|shape| shape.bytes() as u128).sum::<u128>() * slots as u128;
+        let Some(memory) = info.memory.filter(|&memory| bytes > memory.into()) else { return Ok(()) };
+        let what = match shapes {
+            [only] if slots == 1 => format!("a {only} takes"),
+            _ => format!("{slots} frames take"),
+        };
+        let (needed, name, has) = (bytes >> 20, &info.name, memory >> 20);
+        Err(error!(OutOfMemory, "{what} {needed} MiB, and all the memory of \"{name}\" is {has} MiB"))
+    }
+
+    /// Sees to it that a kernel's fault does not leave GL waiting for the device's signals.
+    pub(super) fn start_watchdog(&self) -> Result<()> {
+        let mut watchdog = lock(&self.watchdog);
+        if watchdog.is_none() && self.backend.external_sharing()?.has_timeline_semaphores() {
+            *watchdog = Some(Watchdog::start(self.backend.clone(), self.own_queue())?);
+        }
+        Ok(())
     }
 
     /// Blocks until the device has finished every hand-off so far.

@@ -24,6 +24,7 @@ impl Device {
         let gl = self.gl.check()?;
         self.backend.check_queue(queue)?;
         self.check_batch(gl, batch.members())?;
+        self.follow_context(gl, batch.members())?;
         if self.paced.load(Relaxed) {
             self.wait_for_handoffs()?;
         }
@@ -47,9 +48,28 @@ impl Device {
     /// Runs phase 1 ahead of time, so that the next map waits for nothing that GL does from now on. GL must have only
     /// read the objects, and must not touch them again until they have been mapped, in this order, and unmapped.
     pub(super) fn release_early(&self, gl: Current<'_>, members: &mut [Member<'_>]) {
-        let routes = &mut lock(&self.handoffs).routes;
-        let released = routes.iter_mut().try_for_each(|route| route.release_from_gl(gl, members, GlUse::OnlyReads));
+        let released = self.follow_context(gl, members).and_then(|()| {
+            let routes = &mut lock(&self.handoffs).routes;
+            routes.iter_mut().try_for_each(|route| route.release_from_gl(gl, members, GlUse::OnlyReads))
+        });
         report("releasing objects ahead of time", released);
+    }
+
+    /// Orders GL's work in the current context after the library's last work on each object in another of the group.
+    pub(super) fn follow_context(&self, gl: Current<'_>, members: &mut [Member<'_>]) -> Result<()> {
+        members.iter_mut().try_for_each(|Member { connection, .. }| {
+            self.wait_for_other_context(gl, connection).map(|()| connection.gl_context = gl.handle())
+        })
+    }
+
+    /// GL orders nothing between contexts, so the host waits if the object was last in another one.
+    pub(super) fn wait_for_other_context(&self, gl: Current<'_>, connection: &Connection) -> Result<()> {
+        if connection.gl_context == gl.handle() {
+            return Ok(());
+        }
+        lock(&self.handoffs).progress.wait(connection.last_use)?;
+        connection.gl_write.iter().try_for_each(|fence| fence.wait(gl))?;
+        connection.link.wait_for_gl(gl)
     }
 
     /// Undoes `release_early` for one object.
@@ -175,14 +195,18 @@ impl Device {
     /// Phase 4.
     pub(super) fn acquire_in_gl(&self, gl: Current<'_>, members: &mut [Member<'_>], queue: Queue) -> Result<()> {
         let Handoffs { progress, routes, trips } = &mut *lock(&self.handoffs);
-        members.iter_mut().for_each(|member| member.before = member.connection.state);
+        for Member { connection, before, .. } in members.iter_mut() {
+            (*before, connection.gl_context) = (connection.state, gl.handle());
+        }
         let handoff = &mut Handoff { gl: Some(gl), backend: &*self.backend, queue, progress };
         let acquired = try_all(routes.iter_mut().rev().map(|route| route.acquire_in_gl(gl, handoff, members)));
         trips.iter_mut().for_each(|counter| counter.ended(Instant::now()));
         let arrived =
             members.iter_mut().filter(|member| member.before.has_writes() && !member.connection.state.is_mapped());
         acquired.and(try_all(arrived.map(|Member { connection, .. }| match &mut connection.proxy {
-            Some(proxy) => proxy.copier.copy(gl, &proxy.created.object, &connection.object),
+            Some(proxy) => {
+                proxy.copier.copy(gl, &proxy.created.object, &connection.object).map(|()| connection.note_gl_write(gl))
+            }
             None => Ok(()),
         })))
     }

@@ -23,6 +23,7 @@ mod rotation;
 mod route;
 mod state;
 pub(crate) mod transfer;
+mod watchdog;
 
 pub(crate) use choice::Purpose;
 pub use connection::Batch;

@@ -61,13 +61,15 @@ impl<'a> Batch<'a> {
 impl Object {
     /// Makes a zeroed object on the best route for its purpose.
     pub(crate) fn create(device: &Device, shape: &Shape, purpose: Purpose) -> Result<Self> {
-        device.gl.check()?.check_limits(shape)?;
+        device.check_limits(&[*shape], 1)?;
         device.chooser.route(purpose, |route| Self::create_on(device, shape, route, purpose)).map(|(_, object)| object)
     }
 
     /// Makes a zeroed object on one route. The shape must be within GL's limits.
     pub(super) fn create_on(device: &Device, shape: &Shape, route: Route, purpose: Purpose) -> Result<Self> {
-        let (_storage, connection) = device.connect_new(device.gl.check()?, shape, route)?;
+        let gl = device.gl.check()?;
+        let (_storage, mut connection) = device.connect_new(gl, shape, route)?;
+        connection.note_gl_write(gl);
         Ok(Self { connection, origin: Origin::Library { _storage, purpose }, device: device.clone(), route })
     }
 
@@ -226,7 +228,8 @@ impl Object {
     pub(crate) fn upload(&mut self, level: u32, bytes: &[u8]) -> Result<()> {
         self.connection.check_writable()?;
         self.check_with_gl()?;
-        self.through_gl(true, |gl, object| gl.upload(object, level, bytes))
+        self.through_gl(true, |gl, object| gl.upload(object, level, bytes))?;
+        self.device.gl.check().map(|gl| self.connection.note_gl_write(gl))
     }
 
     /// Reads one level, or a whole buffer, through GL.
@@ -235,18 +238,18 @@ impl Object {
         self.through_gl(false, |gl, object| gl.download(object, level, bytes))
     }
 
-    /// Has GL fill this object from another of the same kind and format. An image is stretched to fit.
-    pub(super) fn stretch_from(&self, from: &Self) -> Result<()> {
-        let (gl, to) = (self.device.gl.check()?, &self.connection.object);
-        from.check_not_left_mapped().and_then(|()| gl.check_unchanged(&from.connection.object))?;
-        let from = &from.connection.object;
+    /// Has GL fill another object of the same kind and format from this one. An image is stretched to fit.
+    pub(super) fn stretch_into(&self, to: &Self) -> Result<()> {
+        let (gl, from, to) = (self.device.gl.check()?, &self.connection.object, &to.connection.object);
+        self.check_not_left_mapped().and_then(|()| gl.check_unchanged(from))?;
+        self.device.wait_for_other_context(gl, &self.connection)?;
         gl.checked(format_args!("copying {from}"), || Copier::new(gl, to, from)?.stretch(gl, from, to))
     }
 
     /// Runs an upload or a download on the object, or on a temporary copy of it if it takes none directly.
     fn through_gl(&self, write: bool, transfer: impl FnOnce(Current<'_>, &GlObject) -> Result<()>) -> Result<()> {
         let (gl, object) = (self.device.gl.check()?, &self.connection.object);
-        gl.check_unchanged(object)?;
+        gl.check_unchanged(object).and_then(|()| self.device.wait_for_other_context(gl, &self.connection))?;
         if !write {
             self.device.wait_for_handoffs()?;
         }
@@ -265,7 +268,7 @@ impl Object {
     /// Blocks until the connection can be destroyed.
     fn wait_until_unused(&mut self) {
         let Self { connection, device, .. } = self;
-        if connection.state.is_mapped() {
+        if connection.state.is_mapped() && device.gl.if_current().is_some() {
             let released = device.unmap(&mut Batch::of(connection, Access::Read), device.own_queue());
             report("handing back an object that was left mapped", released);
         }
@@ -273,8 +276,8 @@ impl Object {
             report("ending the device's use", device.abandon(connection));
         }
         let finished = lock(&device.handoffs).progress.wait(connection.last_use);
-        let finished = finished.and_then(|()| match device.gl.check() {
-            Ok(gl) if connection.link.must_outlive_gl_work() => {
+        let finished = finished.and_then(|()| match device.gl.if_current() {
+            Some(gl) if connection.link.must_outlive_gl_work() => {
                 device.wait_for_handoffs()?;
                 device.take_back(gl, connection);
                 Fence::new(gl).wait(gl)

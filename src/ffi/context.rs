@@ -3,23 +3,27 @@
 use crate::sys::gl::Gl;
 use crate::types::Result;
 
-/// Whether this exact context is current on the calling thread. One that only shares with it does not count.
+/// Whether this context, or one that shares with it, is current on the calling thread.
 pub fn is_current(gl: &Gl) -> bool {
-    gl.context().check().is_ok()
+    gl.context().if_current().is_some()
 }
 
 /// A `Headless` context. The type exists in every build, and `new` fails in one without headless support.
 pub struct AnyHeadless {
     gl: Gl,
-    make_current: Box<dyn Fn() -> Result<()>>,
+    set_current: Box<dyn Fn(bool) -> Result<()> + Send>,
 }
 
 impl AnyHeadless {
     /// Makes a context, and makes it current.
     pub fn new() -> Result<Self> {
         #[cfg(all(feature = "headless", unix))]
-        return crate::sys::gl::Headless::new()
-            .map(|context| Self { gl: context.gl().clone(), make_current: Box::new(move || context.make_current()) });
+        return crate::sys::gl::Headless::new().map(|context| Self {
+            gl: context.gl().clone(),
+            set_current: Box::new(
+                move |current| if current { context.make_current() } else { context.make_not_current() },
+            ),
+        });
         #[cfg(not(all(feature = "headless", unix)))]
         Err(crate::types::error!(Unsupported, "a headless context needs EGL, which this system lacks"))
     }
@@ -29,8 +33,8 @@ impl AnyHeadless {
         &self.gl
     }
 
-    /// Makes the context current again, after another one was.
-    pub fn make_current(&self) -> Result<()> {
-        (self.make_current)()
+    /// Makes the context current on this thread, or lets go of it there.
+    pub fn set_current(&self, current: bool) -> Result<()> {
+        (self.set_current)(current)
     }
 }

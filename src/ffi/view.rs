@@ -75,8 +75,8 @@ impl<'v> View<'v> {
     }
 
     /// Orders work on another stream than the view's own, by waiting for the whole device now and when the view ends.
-    pub fn use_on_other_stream(&self) -> Result<()> {
-        self.memory.use_on_other_queue()
+    pub fn use_on_other_stream(&self, stream: AnyStream) -> Result<()> {
+        self.memory.use_on_other_queue(Some(stream.0))
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::{Conversion, DeviceMemory, ExternalSharing, Loss, Memory, Registrar};
-use crate::types::{Error, Result, Shape, error, report};
+use crate::types::{Error, Result, Shape, ThreadNumber, error, report};
 
 /// The facts about a device that the engine acts on.
 pub(crate) struct DeviceInfo {
@@ -13,6 +13,8 @@ pub(crate) struct DeviceInfo {
     pub(crate) api: &'static str,
     /// The name of the GPU or processor.
     pub(crate) name: String,
+    /// The size of its memory in bytes, where that is known.
+    pub(crate) memory: Option<u64>,
     /// A CPU has no better route than `Staged`, so taking that route needs no explanation in the log.
     pub(crate) is_cpu: bool,
     /// The device is this process's own code. It can use any host address, and its views are Rust references.
@@ -28,8 +30,8 @@ pub struct Queue {
     pub(crate) handle: usize,
     /// The CUDA context that the stream belongs to. Other devices leave this 0.
     pub(crate) context: usize,
-    /// The handle stands for a different queue on each thread, as CUDA's per-thread stream does.
-    pub(crate) per_thread: bool,
+    /// The thread that is meant, if the handle stands for a different queue on each, as CUDA's per-thread stream does.
+    pub(crate) thread: Option<ThreadNumber>,
 }
 
 /// Something of a driver's that is only held, and is freed when it is dropped.
@@ -70,9 +72,18 @@ pub trait Backend: Any + Send + Sync {
     fn create_queue(&self) -> Result<OwnedQueue>;
     /// Refuses a queue that cannot carry a hand-off now, and any queue of a lost device.
     fn check_queue(&self, queue: Queue) -> Result<()>;
+    /// Whether work on the queue is being recorded into a graph, and so does not run.
+    fn is_capturing(&self, _queue: Queue) -> bool {
+        false
+    }
+
+    /// Makes a call on the queue that does not block, so that `loss` notices a fault that has happened.
+    fn probe(&self, _queue: Queue) {}
+
     /// Blocks until the queue is idle.
     fn wait_queue(&self, queue: Queue) -> Result<()>;
-    /// Blocks until all of the device's queues are idle.
+    /// Blocks until all of the device's queues are idle. On CUDA this ends every graph capture in the context, so it is
+    /// only for queues that the library cannot name.
     fn wait_idle(&self) -> Result<()>;
     /// Makes an event. The driver's own object is made when the event is first recorded.
     fn create_event(&self) -> Box<dyn Event>;

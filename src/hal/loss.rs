@@ -10,8 +10,11 @@ use crate::types::{Error, ErrorKind, Result, lock};
 /// Something that must act when the device is lost.
 pub(crate) trait LossListener: Send + Sync {
     /// This may be called many times, on any thread, from inside any call of the back end. It must not call the back
-    /// end, nor take a lock that is held during such calls.
-    fn device_lost(&self);
+    /// end, nor take a lock that is held during such calls. It returns whether it had anything to do.
+    fn device_lost(&self) -> bool;
+
+    /// Whether it has been waiting for the device, without any progress, since it was last asked.
+    fn is_stalled(&self) -> bool;
 }
 
 /// Whether a device is lost, and who wants to know.
@@ -49,7 +52,20 @@ impl Loss {
         listeners.push(Arc::downgrade(listener) as _);
     }
 
-    fn tell_listeners(&self) {
-        lock(&self.listeners).iter().filter_map(Weak::upgrade).for_each(|listener| listener.device_lost());
+    pub(crate) fn is_lost(&self) -> bool {
+        self.cause.get().is_some()
+    }
+
+    pub(crate) fn is_anyone_stalled(&self) -> bool {
+        self.ask_all(|listener| listener.is_stalled())
+    }
+
+    /// Returns whether any had something to do.
+    pub(crate) fn tell_listeners(&self) -> bool {
+        self.ask_all(|listener| listener.device_lost())
+    }
+
+    fn ask_all(&self, ask: fn(&dyn LossListener) -> bool) -> bool {
+        lock(&self.listeners).iter().filter_map(Weak::upgrade).filter(|listener| ask(&**listener)).count() > 0
     }
 }

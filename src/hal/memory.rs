@@ -148,12 +148,17 @@ impl DeviceMemory {
         Ok(())
     }
 
-    /// Orders work that is about to go on another queue than the one that the object was mapped on.
+    /// Orders work that is about to go on another queue than the one that the object was mapped on. `queue` is that
+    /// other one, if it is known.
     ///
     /// The host waits for the whole device, now and again before the next use. Events would not do, because the other
     /// queue may be destroyed before the mapping ends, and they would be no faster: they cost a whole GPU time slice.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-    pub(crate) fn use_on_other_queue(&self) -> Result<()> {
+    pub(crate) fn use_on_other_queue(&self, queue: Option<Queue>) -> Result<()> {
+        // Captured work does not run now, and a wait for the whole device would end the capture.
+        if queue.is_some_and(|queue| self.backend.is_capturing(queue)) {
+            return Ok(());
+        }
         static WARNED: Once = Once::new();
         WARNED.call_once(|| {
             log::warn!(

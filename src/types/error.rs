@@ -11,9 +11,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// No GL context is current on this thread.
     NoContext,
-    /// The current GL context is not the one that the object was made on.
+    /// The current GL context does not share objects with the one that the object was made on.
     WrongContext,
-    /// The GL context that the object was made on has been destroyed.
+    /// The GL context that the object was made on has been destroyed, and none that shares with it is current.
     ContextLost,
     /// The driver is not installed, does not start, or finds no device.
     NoDriver,
@@ -29,9 +29,10 @@ pub enum ErrorKind {
     StillMapped,
     /// The stream cannot carry a hand-off: it belongs to another context, or is being captured.
     InvalidStream,
-    /// The device, GL or the host is out of memory. Nothing has changed, and the call can be tried again.
+    /// The device, GL or the host is out of memory, or the process of file descriptors. Nothing has changed, and the call can be tried again.
     OutOfMemory,
-    /// The device met a fault that it cannot recover from, such as a kernel's illegal access.
+    /// The device met a fault that it cannot recover from, such as a kernel's illegal access, or its CUDA context
+    /// has been reset.
     DeviceLost,
     /// The other end of a ring is gone.
     Disconnected,

@@ -15,4 +15,4 @@ pub use self::route::{Route, Routing};
 pub(crate) use self::sealed::{Sealed, TOKEN, Token};
 pub use self::shape::{ImageDesc, Target};
 pub(crate) use self::shape::{Shape, check_element, check_texel};
-pub(crate) use self::threads::{ThreadBound, lock};
+pub(crate) use self::threads::{ThreadBound, ThreadNumber, lock};

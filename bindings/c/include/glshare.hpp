@@ -1,8 +1,7 @@
 // glshare for C++17: owning handles and scoped guards over glshare.h, which documents each call.
 //
 // A failure throws glshare::Error. Destructors never throw, so they cannot report a failure: to see one, end a guard by
-// calling its unmap() or finish(). Destroy an owner on the thread that made it. A stream is a cudaStream_t, a CUstream
-// or a cl_command_queue.
+// calling its unmap() or finish(). A stream is a cudaStream_t, a CUstream or a cl_command_queue.
 
 #ifndef GLSHARE_HPP
 #define GLSHARE_HPP
@@ -124,6 +123,7 @@ public:
     Headless() : Owner(detail::ask<glshare_headless>(glshare_headless_create), glshare_headless_destroy) {}
 
     void make_current() const { check(glshare_headless_make_current(get())); }
+    void make_not_current() const { check(glshare_headless_make_not_current(get())); }
     void *proc_address(const char *name) const {
         return detail::ask<void *>(glshare_headless_proc_address, get(), name);
     }

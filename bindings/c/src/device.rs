@@ -57,7 +57,7 @@ unsafe impl Versioned for glshare_device_info {
     const NAME: &str = "glshare_device_info";
 }
 
-/// Resolves stream arguments for one device's API. Unlike the device, it can be sent to any thread.
+/// Resolves stream arguments for one device's API.
 #[derive(Clone)]
 pub(crate) enum Streams {
     Cuda,
@@ -88,6 +88,7 @@ pub(crate) struct Device {
 impl HandleType for Device {
     type Opaque = glshare_device_opaque;
     const NAME: &str = "glshare_device";
+    const TAKES_TURNS: bool = true;
 }
 
 impl Device {
@@ -162,8 +163,8 @@ pub(crate) fn route_code(route: Route) -> u32 {
 ///
 /// CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
 /// if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
-/// is made from the device, so destroy those handles before cudaDeviceReset. No glshare call changes which context is
-/// current.
+/// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be destroyed.
+/// No glshare call changes which context is current.
 ///
 /// OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
 /// queue, on the device that GL runs on if there is one.

@@ -1,5 +1,5 @@
 //! The table that maps every C handle to its value. A handle is not a pointer but a number that is never reused, so a
-//! stale or mistyped handle can be detected. Each value sits in a [`Guard`], which checks the calling thread.
+//! stale or mistyped handle can be detected. Each value sits in a [`Guard`], which lets one thread use it at a time.
 //!
 //! The table is process-wide and is never dropped. What a program leaks is left alone, as drivers may be gone at exit.
 
@@ -16,29 +16,23 @@ use crate::status::{Failure, GLSHARE_ERROR_INVALID_HANDLE, GLSHARE_ERROR_WRONG_T
 const PART_BITS: u32 = 16;
 
 /// A type that the table can hold.
-pub(crate) trait HandleType: Any {
+pub(crate) trait HandleType: Any + Send {
     /// The opaque C type that its handle points to.
     type Opaque;
     const NAME: &str;
+    /// A call waits while another thread uses the value, in place of failing.
+    const TAKES_TURNS: bool = false;
 }
 
-static TABLE: RwLock<BTreeMap<usize, Guard<Box<dyn Any>>>> = RwLock::new(BTreeMap::new());
+type Value = Box<dyn Any + Send>;
 
-/// Makes a handle that belongs to this thread.
+static TABLE: RwLock<BTreeMap<usize, Guard<Value>>> = RwLock::new(BTreeMap::new());
+
+/// Makes a handle.
 pub(crate) fn insert<T: HandleType>(value: T) -> *mut T::Opaque {
-    register::<T>(Guard::new(Box::new(value)))
-}
-
-/// Makes a handle for any thread.
-pub(crate) fn insert_for_any_thread<T: HandleType + Send>(value: T) -> *mut T::Opaque {
-    // SAFETY: the value is `Send`.
-    register::<T>(unsafe { Guard::for_any_thread(Box::new(value)) })
-}
-
-fn register<T: HandleType>(guard: Guard<Box<dyn Any>>) -> *mut T::Opaque {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     let number = NEXT.fetch_add(1, Ordering::Relaxed);
-    TABLE.write().unwrap_or_else(PoisonError::into_inner).insert(number, guard);
+    TABLE.write().unwrap_or_else(PoisonError::into_inner).insert(number, Guard::new(Box::new(value)));
     std::ptr::without_provenance_mut(number << PART_BITS)
 }
 
@@ -52,7 +46,7 @@ pub(crate) fn part_of<W, P>(whole: *mut W, part: usize) -> Result<*mut P> {
 
 /// The exclusive use of a handle's value, for the length of one call.
 pub(crate) struct Claim {
-    value: Claimed<Box<dyn Any>>,
+    value: Claimed<Value>,
     number: usize,
     pub(crate) part: usize,
 }
@@ -64,19 +58,26 @@ pub(crate) fn mistyped(name: &str) -> Failure {
 impl Claim {
     /// Looks the handle up and claims its value. `name` is the expected C type, for error messages.
     pub(crate) fn new<H>(handle: *mut H, name: &str) -> Result<Self> {
+        Self::by(Guard::try_claim, handle, name)
+    }
+
+    fn by<H>(
+        claim: fn(&Guard<Value>) -> std::result::Result<Claimed<Value>, Refusal>,
+        handle: *mut H,
+        name: &str,
+    ) -> Result<Self> {
         let (number, part) = (handle.addr() >> PART_BITS, handle.addr() % (1 << PART_BITS));
         let refuse = |status, why| Err(Failure::new(status, format!("the {name} {why}")));
         let Some(guard) = TABLE.read().unwrap_or_else(PoisonError::into_inner).get(&number).cloned() else {
             let why = if handle.is_null() { "is null" } else { "has been destroyed, or was never made" };
             return refuse(GLSHARE_ERROR_INVALID_HANDLE, why);
         };
-        match guard.try_claim() {
+        match claim(&guard) {
             Ok(value) => Ok(Self { value, number, part }),
-            Err(Refusal::WrongThread) => {
-                refuse(GLSHARE_ERROR_WRONG_THREAD, "belongs to the thread that made it: call glshare on that thread")
-            }
             Err(Refusal::InUseHere) => Err(invalid!("the same {name} is given twice: list it only once in a call")),
-            Err(Refusal::InUse) => refuse(GLSHARE_ERROR_WRONG_THREAD, "is in use on another thread"),
+            Err(Refusal::InUse) => {
+                refuse(GLSHARE_ERROR_WRONG_THREAD, "is in use on another thread: let threads take turns with it")
+            }
         }
     }
 
@@ -95,7 +96,7 @@ impl Claim {
 }
 
 pub(crate) fn with<T: HandleType, R>(handle: *mut T::Opaque, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
-    work(Claim::new(handle, T::NAME)?.exactly()?)
+    work(Claim::by(if T::TAKES_TURNS { Guard::claim } else { Guard::try_claim }, handle, T::NAME)?.exactly()?)
 }
 
 pub(crate) fn destroy<T: HandleType>(handle: *mut T::Opaque) -> Result<()> {

@@ -24,10 +24,16 @@ pub unsafe extern "C" fn glshare_headless_create(headless: *mut glshare_headless
     call(|| unsafe { Out::new(headless, "headless") }?.set(handles::insert(Headless::new()?)))
 }
 
-/// Makes the context current again, after another one was.
+/// Makes the context current on this thread. Another thread that has it current must first let go of it, or end.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_headless_make_current(headless: glshare_headless) -> glshare_status {
-    call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.make_current()?)))
+    call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.set_current(true)?)))
+}
+
+/// Lets go of the context if it is current on this thread, so that another thread can take it.
+#[unsafe(no_mangle)]
+pub extern "C" fn glshare_headless_make_not_current(headless: glshare_headless) -> glshare_status {
+    call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.set_current(false)?)))
 }
 
 /// Gives the address of a GL function, for a loader. EGL may give an address even for a name that it does not know.

@@ -108,12 +108,9 @@ pub unsafe extern "C" fn glshare_ring_create(
         let to_gl =
             constant(desc.direction, "GLSHARE_RING_", [(GLSHARE_RING_TO_GL, true), (GLSHARE_RING_FROM_GL, false)])?;
         let (sending, receiving) = RingEnd::pair(&device.any, to_gl, &contents, delivery, depth, stream)?;
-        let insert = |end, is_gls| {
-            let ring = Ring { end, streams: device.streams.clone() };
-            if is_gls { handles::insert(ring) } else { handles::insert_for_any_thread(ring) }
-        };
-        sender.set(insert(sending, !to_gl))?;
-        receiver.set(insert(receiving, to_gl))
+        let insert = |end| handles::insert(Ring { end, streams: device.streams.clone() });
+        sender.set(insert(sending))?;
+        receiver.set(insert(receiving))
     })
 }
 

@@ -15,7 +15,7 @@ pub const GLSHARE_OK: glshare_status = 0;
 pub const GLSHARE_TIMEOUT: glshare_status = 1;
 /// No GL context is current on this thread.
 pub const GLSHARE_ERROR_NO_CONTEXT: glshare_status = 2;
-/// The current GL context is not the one that the handle was made on.
+/// The current GL context does not share objects with the one that the handle was made on.
 pub const GLSHARE_ERROR_WRONG_CONTEXT: glshare_status = 3;
 /// The GL context that the handle was made on has been destroyed.
 pub const GLSHARE_ERROR_CONTEXT_LOST: glshare_status = 4;
@@ -43,7 +43,7 @@ pub const GLSHARE_ERROR_DISCONNECTED: glshare_status = 14;
 pub const GLSHARE_ERROR_DRIVER: glshare_status = 15;
 /// A handle is null, has been destroyed, or is of another type.
 pub const GLSHARE_ERROR_INVALID_HANDLE: glshare_status = 16;
-/// The handle belongs to another thread, another thread is using it now, or the call came from the log callback.
+/// Another thread is using the handle now, or the call came from the log callback.
 pub const GLSHARE_ERROR_WRONG_THREAD: glshare_status = 17;
 /// A bug in glshare. Please report the message.
 pub const GLSHARE_ERROR_INTERNAL: glshare_status = 18;

@@ -32,9 +32,15 @@ class Headless:
         return self._context.renderer()
 
     def make_current(self) -> None:
-        """Makes this context current again, after another one was."""
-        self._context.make_current()
+        """Makes this context current on this thread. Another thread that has it current must first let go, or end."""
+        self._context.set_current(True)
         _thread.current = self
+
+    def make_not_current(self) -> None:
+        """Lets go of this context if it is current on this thread, so that another thread can take it."""
+        self._context.set_current(False)
+        if getattr(_thread, "current", None) is self:
+            _thread.current = None
 
     def proc_address(self, name: str) -> int:
         """The address of a GL function, for a loader."""

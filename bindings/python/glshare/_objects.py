@@ -61,7 +61,7 @@ class View:
         if copy or (dl_device is not None and tuple(dl_device) != device):
             raise BufferError("a view is never copied or moved to another device: copy the tensor after importing it")
         if device[0] == CUDA and (stream or LEGACY) not in (self._stream, -1):
-            shared.stray()
+            shared.stray(stream or LEGACY)
         return shared.export(
             list(self._shape), self._dtype, list(device), max_version is not None and max_version[0] > 0
         )

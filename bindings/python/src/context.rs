@@ -16,8 +16,8 @@ impl Headless {
         call(py, || Ok(Self(Guarded::new(glshare::ffi::AnyHeadless::new()?))))
     }
 
-    fn make_current(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.with(py, |context| Ok(context.make_current()?))
+    fn set_current(&self, py: Python<'_>, current: bool) -> PyResult<()> {
+        self.0.with(py, |context| Ok(context.set_current(current)?))
     }
 
     fn renderer(&self) -> PyResult<String> {

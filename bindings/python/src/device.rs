@@ -97,7 +97,7 @@ impl Device {
             // SAFETY: the package's ring classes keep the stream alive until their end is closed.
             let (contents, stream) = (Contents::new().texture(parse(&desc)?), unsafe { any.stream(stream) });
             let (sender, receiver) = RingEnd::pair(any, to_gl, &contents, delivery, depth, stream)?;
-            Ok((End::new(sender, !to_gl), End::new(receiver, to_gl)))
+            Ok((End::new(sender), End::new(receiver)))
         })
     }
 }

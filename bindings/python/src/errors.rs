@@ -12,7 +12,6 @@ create_exception!(glshare, Disconnected, Error, "The other end of a ring is clos
 pub(crate) enum Failure {
     Core(glshare::Error),
     Value(String),
-    WrongThread,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
@@ -27,11 +26,6 @@ impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         let (error, kind) = match failure {
             Failure::Value(message) => return PyValueError::new_err(message),
-            Failure::WrongThread => {
-                let message = "this object belongs to the thread that made it, where its GL context is current. \
-                               Other threads can use the device's end of a ring";
-                (Error::new_err(message), "WrongThread".to_owned())
-            }
             Failure::Core(error) => match error.kind() {
                 ErrorKind::InvalidArgument => return PyValueError::new_err(error.to_string()),
                 ErrorKind::Disconnected => (Disconnected::new_err(error.to_string()), "Disconnected".to_owned()),

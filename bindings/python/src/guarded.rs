@@ -1,8 +1,8 @@
 //! Makes the core's values safe to hold in Python objects.
 //!
-//! Python shares and collects objects on any thread, and in forked children, but most of the core's values must stay on
-//! GL's thread. [`Guard`] refuses the wrong thread. This module adds the rest: it refuses a forked child, releases the
-//! GIL around work that may block, and keeps a value that was collected elsewhere until its own thread can free it.
+//! Python shares and collects objects on any thread, and in forked children. [`Guard`] lets threads take turns. This
+//! module adds the rest: it refuses a forked child, releases the GIL around work that may block, and keeps a value for as
+//! long as another library uses its memory.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use crate::errors::{Failure, Result};
 
 /// A value that a [`Guarded`] can hold and free.
-pub(crate) trait Freed: 'static {
+pub(crate) trait Freed: Send + 'static {
     /// Whether another library still uses the value's memory, without holding a Python reference to it.
     fn is_still_used(&self) -> bool {
         false
@@ -22,7 +22,7 @@ pub(crate) trait Freed: 'static {
 
 /// A value that Python has let go of, but that could not be freed then.
 trait Orphan: Send {
-    /// Takes the value out, if this is its own thread and nothing uses it any more.
+    /// Takes the value out, if nothing uses it any more.
     fn take_if_due(&self) -> Option<Box<dyn Freed>>;
 }
 
@@ -64,16 +64,9 @@ pub(crate) struct Guarded<T: Freed> {
     closing: AtomicBool,
 }
 
-impl<T: Freed> From<Guard<T>> for Guarded<T> {
-    fn from(guard: Guard<T>) -> Self {
-        Self { guard, process: std::process::id(), closing: AtomicBool::new(false) }
-    }
-}
-
 impl<T: Freed> Guarded<T> {
-    /// Guards a value that only this thread may use.
     pub(crate) fn new(value: T) -> Self {
-        Guard::new(value).into()
+        Self { guard: Guard::new(value), process: std::process::id(), closing: AtomicBool::new(false) }
     }
 
     /// Whether this process is a fork of the one that made the value. The drivers' state is then the parent's, and the
@@ -96,14 +89,19 @@ impl<T: Freed> Guarded<T> {
                 "this object was made before a fork, and only the parent process can use it".into(),
             ));
         }
-        self.guard.check_thread().map_err(|_| Failure::WrongThread)?;
         if self.closing.load(Ordering::Relaxed) {
             return Err(closed());
         }
-        work(self.guard.claim().map_err(|_| Failure::WrongThread)?.get().ok_or_else(closed)?)
+        work(
+            self.guard
+                .claim()
+                .map_err(|_| Failure::Value("the same object is given twice: list it once".into()))?
+                .get()
+                .ok_or_else(closed)?,
+        )
     }
 
-    /// Frees the value now if it can, and otherwise at a later call on the value's own thread.
+    /// Frees the value now if it can, and otherwise at a later call.
     pub(crate) fn close(&self) {
         if self.is_inherited() || self.closing.swap(true, Ordering::Relaxed) {
             return;
@@ -123,9 +121,7 @@ impl<T: Freed> Drop for Guarded<T> {
         }
         // Freeing waits for the device, which may itself be waiting for a Python callback or a user event. So the GIL
         // is released, unless the interpreter is shutting down.
-        if self.guard.check_thread().is_ok() {
-            Python::try_attach(|py| py.detach(|| self.close()));
-        }
+        Python::try_attach(|py| py.detach(|| self.close()));
         self.close();
     }
 }

@@ -106,8 +106,9 @@ impl Object {
     }
 
     /// Declares that the mapping is also used on another stream than its own, so that this use is ordered too.
-    fn stray(&self, py: Python<'_>) -> PyResult<()> {
-        self.shared.with(py, |it| Ok(it.object.view()?.use_on_other_stream()?))
+    fn stray(&self, py: Python<'_>, stream: usize) -> PyResult<()> {
+        // SAFETY: the consumer that names the stream keeps it alive during the call.
+        self.shared.with(py, |it| Ok(it.object.view()?.use_on_other_stream(unsafe { it.device.stream(stream) })?))
     }
 
     /// A capsule over the mapped memory, which must be linear.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use glshare::ffi::{Guard, Lent, Part, RingEnd, Timeout};
+use glshare::ffi::{Lent, Part, RingEnd, Timeout};
 use glshare::ring::Contents;
 use pyo3::prelude::*;
 
@@ -29,11 +29,8 @@ pub(crate) struct End {
 }
 
 impl End {
-    /// GL's end stays on this thread, and the device's end may be used on any.
-    pub(crate) fn new(end: RingEnd<Payload>, is_gls: bool) -> Self {
-        let route = end.route().to_string();
-        // SAFETY: a ring's end is `Send`.
-        Self { route, end: if is_gls { Guard::new(end) } else { unsafe { Guard::for_any_thread(end) } }.into() }
+    pub(crate) fn new(end: RingEnd<Payload>) -> Self {
+        Self { route: end.route().to_string(), end: Guarded::new(end) }
     }
 }
 

@@ -32,11 +32,6 @@ pub struct Registry {
     last_handle: Handle,
 }
 
-// SAFETY: glshare's objects are not `Send` because they share `Rc`s and `RefCell`s. All objects that share one are in
-// the registry, and are used only under its lock. They keep nothing in thread-local storage, and check that their GL
-// context is current.
-unsafe impl Send for Registry {}
-
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     resources: BTreeMap::new(),
     devices: Devices::new(),

@@ -16,7 +16,7 @@ const ACCESS: u32 = READ_ONLY | WRITE_DISCARD;
 const SURFACE: u32 = 4;
 const GATHER: u32 = 8;
 
-/// One glshare device for each pair of a CUDA and a GL context, with the CUDA context's id when the device was made.
+/// One glshare device for each pair of a CUDA context and a GL share group, with the CUDA context's id when the device was made.
 pub struct Devices(BTreeMap<(Handle, usize), (AnyDevice, Option<u64>)>);
 
 impl Devices {
@@ -26,8 +26,8 @@ impl Devices {
 
     /// Finds or makes the device for these contexts. `context` must be the current CUDA context.
     pub fn get(&mut self, context: Handle, gl: Current) -> Result<AnyDevice> {
-        // A new GL context may reuse a destroyed one's address, so a matching key is not proof enough.
-        if let Some((device, _)) = self.0.get(&(context, gl.handle())).filter(|(device, _)| is_current(device.gl())) {
+        let mut known = self.0.range((context, 0)..=(context, usize::MAX)).map(|(_, (device, _))| device);
+        if let Some(device) = known.find(|device| is_current(device.gl())) {
             return Ok(device.clone());
         }
         // SAFETY: CUDA already requires the program to keep its GL context while objects are mapped. Everything made

@@ -1,8 +1,8 @@
 //! Rings: slots that one side fills while the other uses earlier ones, so that each runs at its own pace.
 //!
 //! [`Device::ring_to_gl`](crate::Device::ring_to_gl) and [`Device::ring_from_gl`](crate::Device::ring_from_gl)
-//! each give a [`Sender`] and a [`Receiver`]. The GL end stays on
-//! GL's thread. The device's end is `Send`, needs no GL context, and is bound to one stream.
+//! each give a [`Sender`] and a [`Receiver`]. Both can go to other
+//! threads. GL's end needs a GL context there. The device's end needs none, and is bound to one stream.
 //!
 //! On the `External` route both ends work in the same memory. On the others the device has memory of its own, and
 //! GL's end copies each frame that it sends or receives.

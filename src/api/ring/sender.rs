@@ -18,14 +18,6 @@ use crate::types::{Result, Route, ThreadBound, ensure, error, report};
 
 /// The end of a ring that fills frames, each with a payload `P`. Dropping it tells the receiver, which still gets the
 /// frames that were finished.
-///
-/// A device's end can go to another thread, and GL's cannot:
-///
-/// ```compile_fail,E0277
-/// fn send(sender: glshare::ring::Sender<glshare::Gl>) {
-///     std::thread::spawn(move || drop(sender));
-/// }
-/// ```
 pub struct Sender<S: Side, P = ()> {
     core: ring::Sender<P>,
     /// This comes after `core`, which uses the stream until it is dropped.

@@ -2,7 +2,7 @@
 
 use crate::api::device::Device;
 use crate::sys::gl::Gl;
-use crate::types::{Sealed, ThreadBound};
+use crate::types::Sealed;
 
 /// Who is at one end of a ring: [`Gl`], or a [`Device`].
 pub trait Side: Sealed {
@@ -13,7 +13,7 @@ pub trait Side: Sealed {
 
 impl Sealed for Gl {}
 impl Side for Gl {
-    type Binding = ThreadBound;
+    type Binding = ();
 }
 
 impl<D: Device> Side for D {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::convert::Kernels;
-use super::driver::{call, entered, missing};
+use super::driver::{call, entered, make, missing};
 use super::external::External;
 use super::gpu::Gpu;
 use super::handles::PinnedPages;
@@ -34,12 +34,21 @@ pub(super) struct CudaBackend {
 impl CudaBackend {
     pub(super) fn new(context: Context, gpu: Gpu, shares_gpu: Result<()>) -> Arc<Self> {
         let (context, name) = (Arc::new(context), gpu.name.clone());
+        // SAFETY: the call writes one size.
+        let memory = unsafe { make!(context, cuDeviceTotalMem_v2(gpu.handle)) }.ok().map(|bytes: usize| bytes as u64);
         Arc::new(Self {
             kernels: Kernels::new(&context),
             external: External { context: context.clone(), gpu: gpu.uuid },
             #[cfg(import)]
             importer: super::import::CudaImporter { context: context.clone(), shares_gpu: shares_gpu.clone() },
-            info: DeviceInfo { api: "CUDA", name, is_cpu: false, is_host: false, needs_complete_textures: false },
+            info: DeviceInfo {
+                api: "CUDA",
+                name,
+                memory,
+                is_cpu: false,
+                is_host: false,
+                needs_complete_textures: false,
+            },
             context,
             gpu,
             shares_gpu,
@@ -68,6 +77,15 @@ impl Backend for CudaBackend {
 
     fn check_queue(&self, queue: Queue) -> Result<()> {
         self.context.check_queue(queue)
+    }
+
+    fn is_capturing(&self, queue: Queue) -> bool {
+        self.context.is_capturing(queue).unwrap_or(false)
+    }
+
+    fn probe(&self, queue: Queue) {
+        // SAFETY: the stream is alive. Only a loss matters, and the context notices that by itself.
+        _ = unsafe { entered!(self.context, call, cuStreamQuery(stream(queue))) };
     }
 
     fn wait_queue(&self, queue: Queue) -> Result<()> {
@@ -120,7 +138,6 @@ impl Backend for CudaBackend {
         const DEVICE_POINTER: u32 =
             cudarc::driver::sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER as u32;
         const INVALID_VALUE: i32 = 1;
-        use super::driver::make;
         for address in [start, start + bytes as u64 - 1] {
             // SAFETY: the call only looks the address up, and writes one pointer.
             let found = unsafe { entered!(self.context, make, cuPointerGetAttribute(DEVICE_POINTER, address)) };

@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cudarc::driver::sys::CUcontext;
 use cudarc::driver::{CudaContext, DriverError};
 
-use super::driver::{Code, Driver, call, make};
+use super::driver::{CONTEXT_IS_DESTROYED, Code, Driver, call, make};
 use super::gpu::Gpu;
 use crate::hal::Loss;
 use crate::sys::gl::Current;
@@ -16,6 +17,10 @@ pub(crate) struct Context {
     driver: &'static Driver,
     context: ManuallyDrop<Arc<CudaContext>>,
     pub(super) loss: Loss,
+    /// A primary context keeps its handle when it is reset, but not its id. Drivers before CUDA 12 have no ids.
+    id: Option<u64>,
+    /// The context is gone, and has taken all its objects with it.
+    is_destroyed: AtomicBool,
     /// The context is the app's. cudarc destroys a context when its last reference goes, so that must never happen.
     borrowed: bool,
 }
@@ -38,9 +43,20 @@ fn keeping_current<T>(driver: &Driver, work: impl FnOnce() -> Result<T, DriverEr
     result
 }
 
+/// The context's id or the driver's error code, if the driver has ids.
+fn id_of(driver: &Driver, context: &CudaContext) -> Option<Result<u64, Code>> {
+    let mut id = 0;
+    // SAFETY: the driver checks the context, and the call writes one number.
+    match unsafe { driver.cuCtxGetId?(context.cu_ctx(), &mut id) } {
+        0 => Some(Ok(id)),
+        code => Some(Err(code)),
+    }
+}
+
 impl Context {
     pub(super) fn new(driver: &'static Driver, context: Arc<CudaContext>) -> Self {
-        Self { driver, context: ManuallyDrop::new(context), loss: Loss::default(), borrowed: false }
+        let (id, (loss, is_destroyed)) = (id_of(driver, &context).and_then(Result::ok), Default::default());
+        Self { driver, context: ManuallyDrop::new(context), loss, id, is_destroyed, borrowed: false }
     }
 
     pub(super) fn primary(driver: &'static Driver, gpu: &Gpu) -> Result<Self> {
@@ -86,12 +102,25 @@ impl Context {
 
     /// Turns a call's code into a result. Every call in the context passes through here, so a loss is noticed.
     pub(super) fn check(&self, call: &str, code: Code) -> Result<()> {
+        if code == CONTEXT_IS_DESTROYED {
+            self.is_destroyed.store(true, Relaxed);
+        }
         self.loss.notice(self.driver.check(call, code))
+    }
+
+    /// Fails if the context has been destroyed or reset. The driver would crash on any of its old handles.
+    pub(super) fn check_exists(&self) -> Result<()> {
+        let is_another = |id| match id_of(self.driver, &self.context) {
+            Some(Ok(now)) => now != id,
+            other => other == Some(Err(CONTEXT_IS_DESTROYED)),
+        };
+        let is_gone = self.is_destroyed.load(Relaxed) || self.id.is_some_and(is_another);
+        self.check("using the CUDA context", if is_gone { CONTEXT_IS_DESTROYED } else { 0 })
     }
 
     /// Makes the context current until the result is dropped, unless it is lost.
     pub(crate) fn enter(&self) -> Result<Entered> {
-        self.loss.check()?;
+        self.loss.check().and_then(|()| self.check_exists())?;
         self.enter_even_if_lost()
     }
 
@@ -115,35 +144,53 @@ impl Drop for Context {
         let entered = unsafe { Entered::new(self.driver, raw) };
         drop(context);
         // SAFETY: the call writes one handle.
-        if unsafe { make!(self.driver, cuCtxGetCurrent()) }.is_ok_and(|current| current != raw) {
+        let current = unsafe { make!(self.driver, cuCtxGetCurrent()) };
+        if let Ok(mut entered) = entered {
             // Destroying a context pops it.
-            std::mem::forget(entered);
+            entered.is_pushed &= !current.is_ok_and(|current| current != raw);
         }
     }
 }
 
-/// Keeps a context current. When this is dropped it pops the context, if that had to be pushed.
-pub(crate) struct Entered(Option<&'static Driver>);
+/// Keeps a context current, and keeps the thread's calls from disturbing a graph capture. In the default mode, a query, a
+/// wait or an allocation on any thread would end every capture in the process.
+pub(crate) struct Entered {
+    driver: &'static Driver,
+    is_pushed: bool,
+    /// The thread's own capture mode, which is put back afterwards.
+    capture_mode: u32,
+}
 
 impl Entered {
     /// # Safety
     /// `context` must be alive.
     pub(super) unsafe fn new(driver: &'static Driver, context: CUcontext) -> Result<Self> {
+        const RELAXED: u32 = 2;
         // SAFETY: the caller's contract.
-        unsafe {
-            if make!(driver, cuCtxGetCurrent())? == context {
-                return Ok(Self(None));
+        let is_pushed = unsafe {
+            let is_other = make!(driver, cuCtxGetCurrent())? != context;
+            if is_other {
+                call!(driver, cuCtxPushCurrent_v2(context))?;
             }
-            call!(driver, cuCtxPushCurrent_v2(context)).map(|()| Self(Some(driver)))
-        }
+            is_other
+        };
+        let mut this = Self { driver, is_pushed, capture_mode: RELAXED };
+        this.exchange_capture_mode();
+        Ok(this)
+    }
+
+    fn exchange_capture_mode(&mut self) {
+        // SAFETY: the call reads and writes one valid mode.
+        _ = self.driver.cuThreadExchangeStreamCaptureMode.map(|exchange| unsafe { exchange(&mut self.capture_mode) });
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        if let Some(driver) = self.0 {
+        self.exchange_capture_mode();
+        if self.is_pushed {
             // SAFETY: this pops what `new` pushed.
-            report("leaving the CUDA context", unsafe { make!(driver, cuCtxPopCurrent_v2()) }.map(drop));
+            report("leaving the CUDA context", unsafe { make!(self.driver, cuCtxPopCurrent_v2()) }.map(drop));
         }
     }
 }

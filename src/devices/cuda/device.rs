@@ -1,7 +1,6 @@
 //! The public type of the CUDA device, and the ways to choose its context.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUcontext;
@@ -16,7 +15,7 @@ use crate::api::Device;
 use crate::engine;
 use crate::hal::{Backend, Queue};
 use crate::sys::gl::{Current, Gl};
-use crate::types::{Result, Sealed, ThreadBound, Token, ensure, error};
+use crate::types::{Result, Sealed, Token, ensure, error};
 
 /// CUDA as a [`Device`], on the driver API.
 ///
@@ -51,7 +50,6 @@ use crate::types::{Result, Sealed, ThreadBound, Token, ensure, error};
 pub struct Cuda {
     core: engine::Device,
     backend: Arc<CudaBackend>,
-    thread: ThreadBound,
 }
 
 impl Cuda {
@@ -79,8 +77,8 @@ impl Cuda {
     /// Uses a context that something else owns, such as a decoder's. It is never destroyed from here.
     ///
     /// # Safety
-    /// `context` must be a live context that outlives the result and everything made from it. Drop all that while GL's
-    /// context is current: otherwise some of it is destroyed only at a later call.
+    /// `context` must be a live context that outlives the result and everything made from it. Drop all that while a GL
+    /// context of theirs is current, or drop the [`Gl`] too: otherwise some of it is destroyed only at a later call.
     pub unsafe fn with_raw_context(gl: &Gl, context: CUcontext) -> Result<Self> {
         ensure!(!context.is_null(), InvalidArgument, "the CUDA context is null");
         // SAFETY: the caller's contract.
@@ -103,7 +101,7 @@ impl Cuda {
         let gpu = gpu_of(&context)?;
         let shares = gpu.shares_with(driver, current)?;
         let backend = CudaBackend::new(context, gpu, shares);
-        Ok(Self { core: engine::Device::new(gl.context(), backend.clone())?, backend, thread: PhantomData })
+        Ok(Self { core: engine::Device::new(gl.context(), backend.clone())?, backend })
     }
 
     /// The GPUs that CUDA can use. This needs no GL.

@@ -13,6 +13,7 @@ use crate::types::{Error, ErrorKind, Result, error};
 pub(super) type Code = c_int;
 
 pub(super) const NOT_READY: Code = 600;
+pub(super) const CONTEXT_IS_DESTROYED: Code = 709;
 
 /// `CUDA_ARRAY3D_DESCRIPTOR` as the driver fills it in, with the format as an integer because it may be one that cudarc lacks.
 #[derive(Default)]
@@ -70,16 +71,20 @@ entry_points! {
     cuDeviceGetName(*mut c_char, c_int, CUdevice);
     cuDeviceGetUuid(*mut [u8; 16], CUdevice);
 
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxSetCurrent(CUcontext);
     cuCtxPushCurrent_v2(CUcontext);
     cuCtxPopCurrent_v2(*mut CUcontext);
     cuCtxGetDevice(*mut CUdevice);
+    cuCtxGetId(CUcontext, *mut u64);
     cuCtxSynchronize();
+    cuThreadExchangeStreamCaptureMode(*mut c_uint);
     cuCtxDestroy_v2(CUcontext);
 
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);
+    cuStreamQuery(CUstream);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamGetCtx(CUstream, *mut CUcontext);
@@ -247,10 +252,14 @@ impl Driver {
         };
         let words =
             ask(self.cuGetErrorName).zip(ask(self.cuGetErrorString)).map(|(name, text)| format!(" ({name}: {text})"));
-        let advice = if kind == ErrorKind::DeviceLost {
-            ". The CUDA context cannot be used again: look for the faulty kernel with compute-sanitizer"
-        } else {
-            ""
+        let advice = match code {
+            CONTEXT_IS_DESTROYED => {
+                ". The CUDA context has been destroyed or reset, as by cudaDeviceReset: create the device and its objects again"
+            }
+            _ if is_sticky(code) => {
+                ". The CUDA context cannot be used again: look for the faulty kernel with compute-sanitizer"
+            }
+            _ => "",
         };
         Error::new(kind, format!("{call} gave CUDA error {code}{}{advice}", words.unwrap_or_default())).with_code(code)
     }
@@ -258,5 +267,5 @@ impl Driver {
 
 /// Whether every later call in the context will fail too.
 fn is_sticky(code: Code) -> bool {
-    matches!(code, 214 | 700 | 702 | 709 | 710 | 714..=719)
+    matches!(code, 214 | 226 | 700 | 702 | CONTEXT_IS_DESTROYED | 710 | 714..=719 | 721 | 810 | 911)
 }

@@ -59,6 +59,9 @@ impl Context {
     /// Runs a call that destroys something. It is made even if the context is lost, since what can still be freed should
     /// be, but the loss is no error here: it has been reported once, and everything goes with the context.
     pub(super) fn destroying(&self, destroy: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.check_exists().is_err() {
+            return Ok(());
+        }
         let _entered = self.enter_even_if_lost()?;
         destroy().or_else(|error| if error.kind() == ErrorKind::DeviceLost { Ok(()) } else { Err(error) })
     }

@@ -24,26 +24,25 @@ impl Write for Start {
     }
 }
 
-/// Whether the builder is known to be for this stream.
-pub(super) fn is_on(builder: &impl fmt::Debug, stream: usize) -> bool {
+/// The handle of the builder's stream, if it can be found.
+pub(super) fn stream_of(builder: &impl fmt::Debug) -> Option<usize> {
     let mut start = Start { bytes: [0; 80], len: 0 };
     _ = write!(start, "{builder:?}");
-    let found = || {
-        let (_, rest) = str::from_utf8(&start.bytes[..start.len]).ok()?.split_once(FIELD)?;
-        usize::from_str_radix(rest.split_once(',')?.0, 16).ok()
-    };
-    found() == Some(stream)
+    let (_, rest) = str::from_utf8(&start.bytes[..start.len]).ok()?.split_once(FIELD)?;
+    usize::from_str_radix(rest.split_once(',')?.0, 16).ok()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_on;
+    use super::stream_of;
 
     #[test]
-    fn a_builder_that_cannot_be_read_counts_as_another_streams() {
-        let today = format_args!("LaunchArgs {{ stream: CudaStream {{ cu_stream: 0x1f00, ctx");
-        assert!(is_on(&today, 0x1f00) && !is_on(&today, 0x2f00));
-        assert!(!is_on(&format_args!("LaunchArgs {{ stream: CudaStream {{ handle: 0x1f00, ctx"), 0x1f00));
-        assert!(!is_on(&format_args!("LaunchArgs {{ .. }}"), 0));
+    fn a_builder_that_cannot_be_read_has_no_known_stream() {
+        assert_eq!(
+            stream_of(&format_args!("LaunchArgs {{ stream: CudaStream {{ cu_stream: 0x1f00, ctx")),
+            Some(0x1f00)
+        );
+        assert_eq!(stream_of(&format_args!("LaunchArgs {{ stream: CudaStream {{ handle: 0x1f00, ctx")), None);
+        assert_eq!(stream_of(&format_args!("LaunchArgs {{ .. }}")), None);
     }
 }

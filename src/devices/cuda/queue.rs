@@ -8,7 +8,7 @@ use super::context::Context;
 use super::driver::{NOT_READY, call, entered, make, missing};
 use super::handles;
 use crate::hal::{Event, OwnedQueue, Queue};
-use crate::types::{Result, ensure};
+use crate::types::{Result, ThreadNumber, ensure};
 
 /// The handles that stand for a context's two default streams.
 const LEGACY_STREAM: usize = 1;
@@ -21,7 +21,7 @@ pub(super) fn stream(queue: Queue) -> CUstream {
 /// Names a stream of a context. The legacy stream has two handles, and gets the same name by either.
 pub(super) fn queue_of(stream: CUstream, context: CUcontext) -> Queue {
     let handle = Some(stream as usize).filter(|&handle| handle != LEGACY_STREAM).unwrap_or(0);
-    Queue { handle, context: context as usize, per_thread: handle == PER_THREAD_STREAM }
+    Queue { handle, context: context as usize, thread: (handle == PER_THREAD_STREAM).then(ThreadNumber::current) }
 }
 
 impl Context {
@@ -36,21 +36,30 @@ impl Context {
         Ok(OwnedQueue { queue: queue_of(stream.raw, self.cudarc().cu_ctx()), _owner: Box::new(stream) })
     }
 
-    pub(super) fn check_queue(&self, queue: Queue) -> Result<()> {
+    pub(super) fn is_capturing(&self, queue: Queue) -> Result<bool> {
         /// The legacy stream gives this error while a stream that it would wait for is being captured.
         const CAPTURE_IMPLICIT: i32 = 906;
-        let own = queue.context == self.cudarc().cu_ctx() as usize;
-        ensure!(own, InvalidStream, "the stream belongs to another CUDA context: make it in the device's context");
         let mut status = 0;
         // SAFETY: the stream is alive, and the call writes one value.
-        let capturing = match unsafe { entered!(self, call, cuStreamIsCapturing(stream(queue), &mut status)) } {
-            Err(error) if error.driver_code() == Some(CAPTURE_IMPLICIT) => true,
-            asked => asked.map(|()| status != 0)?,
-        };
+        match unsafe { entered!(self, call, cuStreamIsCapturing(stream(queue), &mut status)) } {
+            Err(error) if error.driver_code() == Some(CAPTURE_IMPLICIT) => Ok(true),
+            asked => asked.map(|()| status != 0),
+        }
+    }
+
+    pub(super) fn check_queue(&self, queue: Queue) -> Result<()> {
+        let own = queue.context == self.cudarc().cu_ctx() as usize;
+        ensure!(own, InvalidStream, "the stream belongs to another CUDA context: make it in the device's context");
         ensure!(
-            !capturing,
+            queue.thread.is_none_or(|thread| thread == ThreadNumber::current()),
             InvalidStream,
-            "the stream is being captured, and a graph cannot hold a hand-off: map before the capture begins, and unmap after it ends"
+            "this began on another thread's per-thread stream: end it on that thread, or use a stream that you have created"
+        );
+        ensure!(
+            !self.is_capturing(queue)?,
+            InvalidStream,
+            "the stream is being captured, and a graph cannot hold a hand-off or a wait by the host: map before the \
+             capture begins, and unmap after it ends"
         );
         Ok(())
     }

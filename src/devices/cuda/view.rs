@@ -12,6 +12,7 @@ use cudarc::driver::{
 use super::backend::context_of;
 use super::device::Cuda;
 use super::launch;
+use super::queue::queue_of;
 use super::sampler::Sampler;
 use crate::api::{BufferView, BufferViewMut, CopyDestination, CopySource, Element, TextureView};
 use crate::hal::DeviceMemory;
@@ -28,9 +29,14 @@ struct Mapped<'v> {
 impl Mapped<'_> {
     /// Orders a use that is about to be queued after all earlier ones. The cudarc traits that this is called from cannot
     /// fail, so a failure is recorded in cudarc's context, which reports it from its next call.
-    fn order(self, on_own_stream: bool) {
-        let ordered =
-            if on_own_stream { self.memory.wait_for_other_queues() } else { self.memory.use_on_other_queue() };
+    ///
+    /// `stream` is the handle of the stream that it goes on, if that is known to be one of this context's.
+    fn order(self, stream: Option<usize>) {
+        let queue = |stream: usize| queue_of(stream as _, self.stream.context().cu_ctx());
+        let ordered = match stream == Some(self.stream.cu_stream() as usize) {
+            true => self.memory.wait_for_other_queues(),
+            false => self.memory.use_on_other_queue(stream.map(queue)),
+        };
         if let Err(error) = ordered {
             log::warn!("ordering a view's use on another stream: {error}");
             self.stream.context().record_err(Err::<(), _>(DriverError(CUresult::CUDA_ERROR_UNKNOWN)));
@@ -38,7 +44,7 @@ impl Mapped<'_> {
     }
 
     fn push<'a, 'l>(self, arguments: &'l mut LaunchArgs<'a>, handle: &'a u64) -> &'l mut LaunchArgs<'a> {
-        self.order(launch::is_on(arguments, self.stream.cu_stream() as usize));
+        self.order(launch::stream_of(arguments));
         arguments.arg(handle)
     }
 }
@@ -64,7 +70,7 @@ macro_rules! handles {
         impl $handle<'_> {
             /// The driver's handle, for work that is queued on the mapping's stream before the mapping ends.
             pub fn raw(&self) -> u64 {
-                self.mapped.order(true);
+                self.mapped.order(Some(self.mapped.stream.cu_stream() as usize));
                 self.raw
             }
         }
@@ -121,7 +127,7 @@ impl<'v, T> BufferView<'v, T, Cuda> {
     fn pointer_on<'a>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
         let foreign = stream.context().cu_ctx() != self.stream.context().cu_ctx();
         // The default streams have the same handles in every context.
-        self.mapped().order(!foreign && stream.cu_stream() == self.stream.cu_stream());
+        self.mapped().order((!foreign).then_some(stream.cu_stream() as usize));
         // Waiting for our own context at the end of the mapping would not cover a stream of another.
         (self.memory.address, SyncOnDrop::Sync(foreign.then_some(stream)))
     }

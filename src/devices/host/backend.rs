@@ -13,8 +13,14 @@ pub(super) struct HostBackend {
 
 impl HostBackend {
     pub(super) fn shared() -> Arc<dyn Backend> {
-        let info =
-            DeviceInfo { api: "Host", name: "CPU".into(), is_cpu: true, is_host: true, needs_complete_textures: false };
+        let info = DeviceInfo {
+            api: "Host",
+            name: "CPU".into(),
+            memory: crate::sys::os::host_memory(),
+            is_cpu: true,
+            is_host: true,
+            needs_complete_textures: false,
+        };
         Arc::new(Self { info, loss: Loss::default() })
     }
 }

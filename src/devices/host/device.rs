@@ -1,7 +1,6 @@
 //! The public type of the CPU device.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::backend::HostBackend;
@@ -9,7 +8,7 @@ use crate::api::Device;
 use crate::engine;
 use crate::hal::{Backend, Queue};
 use crate::sys::gl::Gl;
-use crate::types::{Result, Sealed, ThreadBound, Token};
+use crate::types::{Result, Sealed, Token};
 
 /// The CPU as a [`Device`]. It works with any GL, over the `Staged` route, and its views give slices. It does its work
 /// at once, so its stream is `&()`.
@@ -29,13 +28,12 @@ use crate::types::{Result, Sealed, ThreadBound, Token};
 #[derive(Clone)]
 pub struct Host {
     core: engine::Device,
-    thread: ThreadBound,
 }
 
 impl Host {
     /// Pairs the CPU with a GL context.
     pub fn new(gl: &Gl) -> Result<Self> {
-        Ok(Self { core: engine::Device::new(gl.context(), HostBackend::shared())?, thread: PhantomData })
+        Ok(Self { core: engine::Device::new(gl.context(), HostBackend::shared())? })
     }
 }
 
@@ -48,7 +46,7 @@ impl Device for Host {
     }
 
     fn with_core(&self, core: engine::Device, _: Token) -> Self {
-        Self { core, thread: PhantomData }
+        Self { core }
     }
 
     fn backend_of((): &(), _: Token) -> Result<Arc<dyn Backend>> {

@@ -1,7 +1,5 @@
 //! GL's end of a ring between processes. Its process has no GPU device, so the CPU device does any copying.
 
-use std::marker::PhantomData;
-
 use bytemuck::Pod;
 
 use super::backend::HostBackend;
@@ -14,7 +12,7 @@ use crate::types::Result;
 impl Peer {
     /// GL's end of a ring that the other process's device fills.
     pub fn receive_from_device<P: Pod + Send>(self, gl: &Gl) -> Result<Receiver<Gl, P>> {
-        Ok(Receiver::new(self.core.receive(gl_side(gl))?, PhantomData))
+        Ok(Receiver::new(self.core.receive(gl_side(gl))?, ()))
     }
 
     /// GL's end of a ring that it fills. The other process calls [`receive_from_gl`](Self::receive_from_gl).
@@ -25,7 +23,7 @@ impl Peer {
         delivery: Delivery,
         depth: usize,
     ) -> Result<Sender<Gl, P>> {
-        Ok(Sender::new(self.core.send(gl_side(gl), contents.plan(delivery, depth))?, PhantomData))
+        Ok(Sender::new(self.core.send(gl_side(gl), contents.plan(delivery, depth))?, ()))
     }
 }
 

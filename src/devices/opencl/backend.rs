@@ -34,7 +34,14 @@ impl OpenClBackend {
     pub(super) fn new(gpu: Gpu, opencl3: opencl3::context::Context, shares_with_gl: Result<()>) -> Result<Arc<Self>> {
         let (driver, name, is_cpu) = (Driver::get()?, gpu.name.clone(), gpu.is_cpu);
         let context = Arc::new(Context { driver, queues: Queues::new(driver), gpu, opencl3 });
-        let info = DeviceInfo { api: "OpenCL", name, is_cpu, is_host: false, needs_complete_textures: true };
+        let info = DeviceInfo {
+            api: "OpenCL",
+            name,
+            memory: context.gpu.device.global_mem_size().ok(),
+            is_cpu,
+            is_host: false,
+            needs_complete_textures: true,
+        };
         let imports_from_vulkan = super::external::check_extensions(&context);
         Ok(Arc::new(Self { kernels: Kernels::new(driver), context, shares_with_gl, imports_from_vulkan, info }))
     }

@@ -1,7 +1,6 @@
 //! The public type of the OpenCL device, and the ways to choose its context.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use opencl3::command_queue::CommandQueue;
@@ -14,7 +13,7 @@ use crate::api::Device;
 use crate::engine;
 use crate::hal::{Backend, Queue};
 use crate::sys::gl::Gl;
-use crate::types::{Result, Sealed, ThreadBound, Token, error};
+use crate::types::{Result, Sealed, Token, error};
 
 /// OpenCL 1.2 or later as a [`Device`]. Any number of programs and kernels of its context can use its objects. Its
 /// stream is an in-order command queue.
@@ -43,7 +42,6 @@ use crate::types::{Result, Sealed, ThreadBound, Token, error};
 pub struct OpenCl {
     core: engine::Device,
     backend: Arc<OpenClBackend>,
-    thread: ThreadBound,
 }
 
 impl OpenCl {
@@ -70,7 +68,7 @@ impl OpenCl {
     }
 
     fn build(gl: &Gl, backend: Arc<OpenClBackend>) -> Result<Self> {
-        Ok(Self { core: engine::Device::new(gl.context(), backend.clone())?, backend, thread: PhantomData })
+        Ok(Self { core: engine::Device::new(gl.context(), backend.clone())?, backend })
     }
 
     /// The devices of every platform. This needs no GL.

@@ -153,11 +153,11 @@ impl Gpu {
         }
     }
 
-    /// Whether the caller's context shares with this very GL context.
+    /// Whether the caller's context was made with a GL context of this share group.
     pub(super) fn check_shares(&self, context: &Context, gl: Current<'_>) -> Result<()> {
         self.check_knows_gl()?;
         let properties = context.properties().unwrap_or_default();
-        let shares = properties.chunks(2).any(|pair| pair == &self.sharing_properties(gl)[..2]);
+        let shares = properties.chunks(2).any(|pair| matches!(*pair, [GL_CONTEXT, it] if gl.shares_with(it as usize)));
         ensure!(shares, Unsupported, "the OpenCL context was not made with this GL context (CL_GL_CONTEXT_KHR)");
         Ok(())
     }

@@ -18,7 +18,7 @@ impl DeviceEnd {
     pub(super) fn new(backend: &Arc<dyn Backend>, queue: Queue) -> Result<Self> {
         backend.check_queue(queue)?;
         ensure!(
-            !queue.per_thread,
+            queue.thread.is_none(),
             InvalidStream,
             "the per-thread stream is another stream on each thread, so a ring cannot be bound to it: create a stream"
         );

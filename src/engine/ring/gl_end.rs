@@ -40,6 +40,8 @@ pub(super) struct GlEnd {
     /// What new slots hold, and the number of resizes so far.
     contents: Contents,
     generation: u64,
+    /// The handle of the GL context that acquired a slot last.
+    acquired_in: usize,
 }
 
 type Slots = VecDeque<Box<Slot>>;
@@ -59,7 +61,17 @@ impl GlEnd {
 
     pub(super) fn without_slots(device: &Device, route: Route, Plan { contents, depth, .. }: &Plan) -> Self {
         let (device, contents, (entries, destinations)) = (device.clone(), contents.clone(), Default::default());
-        Self { entries, destinations, device, route, reports_completion: false, depth: *depth, contents, generation: 0 }
+        Self {
+            entries,
+            destinations,
+            device,
+            route,
+            reports_completion: false,
+            depth: *depth,
+            contents,
+            generation: 0,
+            acquired_in: 0,
+        }
     }
 
     /// Whether both sides import the slots' memory, so that no frame is copied.
@@ -79,14 +91,14 @@ impl GlEnd {
         let device = &self.device.clone();
         let (gl, shapes, backend, depth) = (device.gl.check()?, contents.shapes(), &device.backend, self.depth);
         contents.validate()?;
-        shapes.iter().try_for_each(|shape| gl.check_limits(shape))?;
+        device.check_limits(&shapes, depth)?;
         let mut slots: Slots = if self.works_in_place() {
             let make = |_| {
                 let NewSlot { gl_half: half, objects, device_half } = NewSlot::for_device(gl, &**backend, &shapes)?;
                 half.release(gl);
                 Ok(Slot::new(backend, self.keep(contents, InPlace { half, objects }), Some(device_half)))
             };
-            (0..depth).map(make).collect::<Result<_>>()?
+            (0..depth).map(make).collect::<Result<_>>().and_then(|slots| device.start_watchdog().map(|()| slots))?
         } else {
             let contents = self.keep(contents, Copied::new(gl, device, &shapes, self.route)?);
             (0..depth).map(|_| Slot::new(backend, contents.clone(), None)).collect()
@@ -136,12 +148,18 @@ impl GlEnd {
     }
 
     pub(super) fn acquire(&mut self, slot: &Slot) -> Result<()> {
-        self.entries[self.entry_of(slot)?].objects.acquire(self.device.gl.check()?);
+        let gl = self.device.gl.check()?;
+        self.entries[self.entry_of(slot)?].objects.acquire(gl);
+        self.acquired_in = gl.handle();
         Ok(())
     }
 
     pub(super) fn release(&mut self, slot: &mut Slot, publishing: bool) -> Result<()> {
         let (gl, entry, queue) = (self.device.gl.check()?, self.entry_of(slot)?, self.device.own_queue());
+        if gl.handle() != self.acquired_in {
+            // This context has not waited for the device's signal, so its own could come first.
+            slot.wait_until_done()?;
+        }
         self.entries[entry].objects.release(gl, slot, publishing)?;
         // Only GL's thread can ask a GL fence whether a frame is complete. So the library's own queue acquires the slot
         // and releases it again, which leaves an event that the other end can ask.
@@ -200,7 +218,7 @@ impl Drop for GlEnd {
     fn drop(&mut self) {
         // GL keeps its own storage alive for the work that it has queued, but promises nothing for imported memory.
         let device_is_alive = self.device.backend.wait_queue(self.device.own_queue()).is_ok();
-        if let (true, Ok(gl)) = (self.works_in_place() && device_is_alive, self.device.gl.check()) {
+        if let (true, Some(gl)) = (self.works_in_place() && device_is_alive, self.device.gl.if_current()) {
             let unused = self.entries.iter().filter(|entry| Arc::strong_count(&entry.contents) == 1);
             unused.for_each(|entry| entry.objects.retire(gl));
             report("waiting for GL's last use of a ring", Fence::new(gl).wait(gl));

@@ -122,7 +122,12 @@ impl<P> Local<P> {
             let mut state = self.lock();
             match attempt(&mut state)?.next(start, timeout.limit()) {
                 Next::Return(got) => return Ok(got),
-                Next::Sleep(sleep) => drop(self.changed.wait_timeout(state, sleep)),
+                Next::Sleep(sleep) => {
+                    // Only a question to the device finds out that a kernel has faulted.
+                    let newest = state.ready.back().map(|(slot, _)| slot).or(state.free.back());
+                    newest.map_or(Ok(true), |slot| slot.is_done())?;
+                    drop(self.changed.wait_timeout(state, sleep));
+                }
                 Next::Yield => {
                     drop(state);
                     std::thread::yield_now();

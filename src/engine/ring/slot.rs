@@ -75,6 +75,10 @@ impl Slot {
         self.done.is_reached()
     }
 
+    pub(super) fn wait_until_done(&self) -> Result<()> {
+        self.done.wait()
+    }
+
     /// Begins a use by the device. The slot must be open.
     pub(super) fn acquire_on_device(&mut self, queue: Queue) -> Result<()> {
         self.half.as_ref().map_or(Ok(()), |half| half.acquire(&*self.backend, queue, &mut self.must_finish))

@@ -111,9 +111,10 @@ impl<S: FrameObjects> Rotation<S> {
     /// burst, with `others` mapped too.
     pub(crate) fn begin_advance<'a>(&'a mut self, queue: Queue, others: Batch<'a>) -> Result<Option<Turn>> {
         if self.queued > 0 {
-            self.slots.device.gl.check()?;
-            self.queued -= 1;
-            self.slots.front = self.slots.index_after_front(1);
+            let (next, mut batch) = (self.slots.index_after_front(1), Batch::new());
+            self.slots.all[next].add_to(&mut batch, Access::Reread);
+            self.slots.device.follow_context(self.slots.device.gl.check()?, batch.members())?;
+            (self.queued, self.slots.front) = (self.queued - 1, next);
             return Ok(None);
         }
         // What GL has just written, and what is mapped beside the frames, is likely to be needed again in the very next

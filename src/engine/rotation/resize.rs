@@ -2,6 +2,7 @@
 
 use super::slots::{FrameObjects, Slots};
 use super::{Rotation, slots_needed};
+use crate::engine::{Access, Batch};
 use crate::types::{ImageDesc, Result, Shape, ensure};
 
 /// What a ping-pong's textures hold after [`PingPong::fit`](crate::PingPong::fit) has changed their size.
@@ -53,9 +54,13 @@ impl<S: FrameObjects> Rotation<S> {
         slots.grow_to(2)?;
         for (index, shape) in old.iter().enumerate() {
             if keep == Keep::Picture || matches!(shape, Shape::Buffer(_)) {
-                slots.after_front(0).object(index).stretch_from(self.front().object(index))?;
+                self.front().object(index).stretch_into(slots.after_front(0).object(index))?;
             }
         }
+        let (gl, mut batch) = (self.slots.device.gl.check()?, Batch::new());
+        slots.all[slots.front].add_to(&mut batch, Access::Read);
+        batch.members().iter_mut().for_each(|member| member.connection.note_gl_write(gl));
+        drop(batch);
         self.replace(slots, SETTLING_TURNS);
         Ok(true)
     }

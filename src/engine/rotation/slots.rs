@@ -33,8 +33,7 @@ impl<S: FrameObjects> Slots<S> {
     /// Makes the front alone, on the best route that carries all of its objects.
     pub(super) fn new(device: &Device, shapes: Vec<Shape>) -> Result<Self> {
         ensure!(!shapes.is_empty(), InvalidArgument, "a ping-pong's frame needs a texture or a buffer");
-        let gl = device.gl.check()?;
-        shapes.iter().try_for_each(|shape| gl.check_limits(shape))?;
+        device.check_limits(&shapes, 2)?;
         let (route, front) = device.chooser.route(Purpose::Pipelining, |route| create(device, &shapes, route))?;
         Ok(Self { all: vec![front], front: 0, scratch: Vec::new(), shapes, route, device: device.clone() })
     }
@@ -42,6 +41,9 @@ impl<S: FrameObjects> Slots<S> {
     /// Adds zeroed slots right after the front until there are `count`. Returns whether it had to add any.
     pub(super) fn grow_to(&mut self, count: usize) -> Result<bool> {
         let missing = self.all.len()..count;
+        if !missing.is_empty() {
+            self.device.check_limits(&self.shapes, count)?;
+        }
         for _ in missing.clone() {
             let mut slot: S = create(&self.device, &self.shapes, self.route)?;
             let mut batch = Batch::new();

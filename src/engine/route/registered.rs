@@ -7,13 +7,14 @@ use super::phases::{Handoff, Phases, Setup, parts};
 use crate::engine::connection::{Connection, Link, Member};
 use crate::engine::state::State;
 use crate::hal::{Backend, DeviceMemory, Registration};
-use crate::sys::gl::{Context, Current, GlObject};
+use crate::sys::gl::{Context, Current, GlObject, Needs};
 use crate::types::{Result, report};
 
 struct Registered {
     registration: Arc<dyn Registration>,
     backend: Arc<dyn Backend>,
     gl: Context,
+    bytes: usize,
 }
 
 /// Registers the object and maps it once, because a driver may accept what it then fails to map, or maps wrongly.
@@ -22,7 +23,12 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
     gl.checked("registering", || {
         let registration = registrar.register(&gl, object)?;
         let memory = DeviceMemory::unmapped(backend, object.shape(), registration.clone());
-        let link = Registered { registration: registration.clone(), backend: backend.clone(), gl: gl.context() };
+        let link = Registered {
+            registration: registration.clone(),
+            backend: backend.clone(),
+            gl: gl.context(),
+            bytes: object.shape().bytes(),
+        };
         let (mut connection, handle) = (Connection::new(*object, memory, link), [registration.handle()]);
         // SAFETY: the registration is new, so it is not mapped.
         unsafe { registrar.map(&gl, &handle, queue) }?;
@@ -42,10 +48,10 @@ impl Link for Registered {
         true
     }
 
-    /// Unmapping and unregistering need GL's context, so the last reference is kept until that is current.
+    /// Unmapping and unregistering need a GL context, so the last reference is kept until there is one.
     fn close(&mut self, state: State) {
         let (backend, mut waiting) = (self.backend.clone(), AwaitingContext(Some(self.registration.clone())));
-        self.gl.when_current(move |gl| {
+        self.gl.clean_up(Needs::Driver, self.bytes, move |gl| {
             let Some(registration) = waiting.take() else { return };
             if state.is_mapped() {
                 // The queue that it was mapped on may be gone.
@@ -60,7 +66,7 @@ impl Link for Registered {
     }
 }
 
-/// A dropped object's registration. If GL's context is destroyed first, the driver would refuse to unregister it.
+/// A dropped object's registration. If no GL context can be had, the driver would refuse to unregister it.
 struct AwaitingContext(Option<Arc<dyn Registration>>);
 
 impl AwaitingContext {

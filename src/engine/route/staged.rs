@@ -43,7 +43,11 @@ struct Staged {
     works_in_staging: bool,
 }
 
-impl Link for Staged {}
+impl Link for Staged {
+    fn wait_for_gl(&self, gl: Current<'_>) -> Result<()> {
+        self.buffers[self.current].wait_for_gl(gl)
+    }
+}
 
 /// Connects an object to memory of the device's own, or to the staging buffer itself if the device can work in that.
 pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object: &GlObject) -> Result<Connection> {

@@ -118,6 +118,10 @@ impl Plan {
     /// The device must have the image that this was planned for, and the memory must be what its `Home` says.
     pub(crate) unsafe fn run(&self, image: &DeviceMemory, queue: Queue) -> Result<()> {
         let backend = &image.backend;
+        if self.memory.is_some_and(|memory| memory.home != Home::Stream) {
+            // The host is about to wait for the queue, which would end a capture of it.
+            backend.check_queue(queue)?;
+        }
         image.wait_for_other_queues()?;
         // SAFETY: the caller vouches for the image and the memory, and `plan` has checked the conversion against both.
         unsafe {

@@ -1,177 +1,68 @@
-//! The context guard, which proves that the right GL context is current before any call that needs it.
+//! The context guard, which proves that a suitable GL context is current before any call that needs one.
 //!
-//! [`Context::check`] is the guard, and the [`Current`] that it returns is the proof. Clean-up for an object that is
-//! dropped while its context is not current is deferred until the guard next finds that context.
+//! [`Context::check`] is the guard, and the [`Current`] that it returns is the proof. Any context of the share group is
+//! suitable, on any thread.
 
-use std::cell::RefCell;
 use std::ffi::{CString, c_void};
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Once, Weak};
 
-use super::caps::{self, Caps};
-use super::platform::{self, Platform};
+use super::caps::Caps;
+use super::cleanup::{Deferred, Needs};
+use super::group::{Member, ShareGroup};
 use super::raw;
 use super::state::Binding;
+use crate::sys::os::watch_for_exit;
 use crate::sys::workarounds::GlWorkarounds;
-use crate::types::{Error, ErrorKind, Result, ThreadBound, ensure, error, lock};
+use crate::types::{Result, ThreadBound, lock};
 
-/// A GL context: the one that was current on this thread when the value was made.
+/// A GL context, together with every context that shares objects with it.
 ///
-/// Everything made from it checks that this very context is current before it calls a driver, and gives a
-/// [`NoContext`](crate::ErrorKind::NoContext), [`WrongContext`](crate::ErrorKind::WrongContext) or
-/// [`ContextLost`](crate::ErrorKind::ContextLost) error otherwise. It stays on its thread:
-///
-/// ```compile_fail,E0277
-/// fn send(gl: glshare::Gl) {
-///     std::thread::spawn(move || drop(gl));
-/// }
-/// ```
+/// Everything made from it can go to any thread. Before it calls a driver, it checks that one of those contexts is
+/// current there, and gives a [`NoContext`](crate::ErrorKind::NoContext),
+/// [`WrongContext`](crate::ErrorKind::WrongContext) or [`ContextLost`](crate::ErrorKind::ContextLost) error otherwise.
 #[derive(Clone)]
 #[repr(transparent)]
-pub struct Gl(Context, ThreadBound);
+pub struct Gl(Context);
 
-/// The library's own handle to a GL context. Unlike a [`Gl`] it may be on any thread, because every use of it starts
-/// with [`check`](Self::check), which asks the window system what is current on the calling thread.
+/// The library's own side of a [`Gl`].
 #[derive(Clone)]
 pub(crate) struct Context(Arc<Inner>);
 
-/// Keeps alive a context that the library made.
-pub(super) trait Owner: Send + Sync {
-    /// Runs `work` with the context current, and then releases the context from this thread for the last time.
-    fn last_use(&self, work: &dyn Fn());
-}
-
 struct Inner {
-    platform: &'static dyn Platform,
-    functions: raw::Gl,
-    caps: Caps,
-    identity: Identity,
-    /// See `Current::spare_byte`. The buffer is made only if a workaround needs it.
-    spare_byte: OnceLock<u32>,
-    owner: Option<Arc<dyn Owner>>,
+    group: ShareGroup,
+    deferred: Deferred,
+    /// Keeps alive a context that the library made.
+    owner: Option<Arc<dyn Send + Sync>>,
 }
 
-// SAFETY: only the function table is not `Send` and `Sync` by itself. It holds the addresses of GL's functions, which
-// never change and are the same on every thread.
-unsafe impl Send for Inner {}
-// SAFETY: the function table is never written, so sharing it is as sound as sending it.
-unsafe impl Sync for Inner {}
-
-/// Tells a context from a later one that reuses its handle. The library creates a vertex array in the context, the
-/// sentinel, and stores two random numbers in its attribute divisors. A vertex array is used because every supported GL
-/// has them and never shares them. A shared object could outlive its context.
-#[derive(Clone, Copy)]
-struct Identity {
-    handle: usize,
-    sentinel: u32,
-    secret: [u32; 2],
-}
-
-const SECRET_ATTRIBUTES: [u32; 2] = [1, 2];
-
-impl Identity {
-    /// # Safety
-    /// The context `handle` must be current, and `gl` must be its functions.
-    unsafe fn mark(handle: usize, gl: &raw::Gl) -> Self {
-        let random = RandomState::new().hash_one(handle);
-        // Each number has 24 bits, so that it is read back exactly even if the driver's query goes through a float.
-        let secret = [random as u32, (random >> 32) as u32].map(|bits| bits >> 8);
-        let mut this = Self { handle, sentinel: 0, secret };
-        // SAFETY: the caller guarantees that the context is current, and `GenVertexArrays` writes one name.
-        unsafe {
-            gl.GenVertexArrays(1, &mut this.sentinel);
-            this.bound(gl, || {
-                for (attribute, value) in SECRET_ATTRIBUTES.into_iter().zip(secret) {
-                    gl.VertexAttribDivisor(attribute, value);
-                }
-            });
-        }
-        this
-    }
-
-    /// # Safety
-    /// A context must be current, and `gl` must be its platform's functions.
-    unsafe fn is_marked(&self, gl: &raw::Gl) -> bool {
-        // SAFETY: the caller guarantees a current context. The sentinel is bound only if it exists, and each query
-        // writes one integer.
-        unsafe {
-            let divisor = |attribute| {
-                let mut value = 0;
-                gl.GetVertexAttribiv(attribute, raw::VERTEX_ATTRIB_ARRAY_DIVISOR, &mut value);
-                value as u32
-            };
-            gl.IsVertexArray(self.sentinel) == raw::TRUE
-                && self.bound(gl, || SECRET_ATTRIBUTES.map(divisor)) == self.secret
-        }
-    }
-
-    /// Runs `work` with the sentinel bound, and then binds the app's vertex array again.
-    ///
-    /// # Safety
-    /// A context must be current, `gl` must be its platform's functions, and the sentinel must be a vertex array in it.
-    unsafe fn bound<T>(&self, gl: &raw::Gl, work: impl FnOnce() -> T) -> T {
-        let mut previous = 0;
-        // SAFETY: the caller guarantees the context and the sentinel, and the query writes one integer.
-        unsafe {
-            gl.GetIntegerv(raw::VERTEX_ARRAY_BINDING, &mut previous);
-            gl.BindVertexArray(self.sentinel);
-            let result = work();
-            gl.BindVertexArray(previous as u32);
-            result
-        }
-    }
-}
-
-type Deferred = (Identity, Box<dyn FnOnce(&raw::Gl) + Send>);
-
-/// Clean-up for objects that were dropped while their context was not current, oldest first. It is process-wide
-/// because the context may come back on another thread, or under another `Gl`.
-static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
-static ANY_DEFERRED: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    /// The contexts that the library has made on this thread.
-    static OWNED: RefCell<Vec<Weak<Inner>>> = const { RefCell::new(Vec::new()) };
-}
+/// Every share group that the library has a handle to.
+static KNOWN: Mutex<Vec<Weak<Inner>>> = Mutex::new(Vec::new());
 
 impl Gl {
     /// Finds the EGL, GLX or WGL context that is current on this thread. It needs GL 3.3 or GLES 3.0. If it is a
     /// `Headless` one, the result keeps it alive.
     ///
     /// # Safety
-    /// The context must not be destroyed while something made from it is mapped, or while a device still has work
-    /// queued on such an object. Drop those objects first; what is left afterwards only gives errors.
+    /// The last context of its share group must not be destroyed while something made from it is mapped, or while a
+    /// device still has work queued on such an object. What is left afterwards only gives errors, and can be dropped.
     pub unsafe fn current() -> Result<Self> {
-        let owned: Vec<_> =
-            OWNED.try_with(|owned| owned.borrow().iter().filter_map(Weak::upgrade).collect()).unwrap_or_default();
-        let current = owned.into_iter().map(Context).find(|context| context.check().is_ok());
-        current.map_or_else(|| Self::adopt(None), |context| Ok(Self(context, PhantomData)))
+        let known: Vec<_> = lock(&KNOWN).iter().filter_map(Weak::upgrade).map(Context).collect();
+        let found = known.into_iter().find(|context| context.if_current().is_some());
+        found.map_or_else(|| Self::adopt(None), |context| Ok(Self(context)))
     }
 
     /// Wraps the context that is current on this thread.
-    pub(super) fn adopt(owner: Option<Arc<dyn Owner>>) -> Result<Self> {
-        let platform = platform::current().ok_or_else(no_context)?;
-        // SAFETY: the platform has just reported a current context.
-        let (functions, caps, identity) = unsafe {
-            let (functions, caps) = caps::load(platform)?;
-            let identity = Identity::mark(platform.current_context(), &functions);
-            (functions, caps, identity)
-        };
-        let inner = Inner { platform, functions, caps, identity, spare_byte: OnceLock::new(), owner };
-        let context = Context(Arc::new(inner));
-        let current = context.check()?;
-        if current.workarounds().uploads_overtake_queued_work || current.workarounds().keeps_stale_host_copies {
-            context.0.spare_byte.get_or_init(|| current.create_spare_byte());
-        }
-        _ = OWNED.try_with(|owned| {
-            owned.borrow_mut().retain(|known| known.strong_count() > 0);
-            owned.borrow_mut().extend(context.0.owner.as_ref().map(|_| Arc::downgrade(&context.0)));
-        });
-        Ok(Self(context, PhantomData))
+    pub(super) fn adopt(owner: Option<Arc<dyn Send + Sync>>) -> Result<Self> {
+        let inner = Arc::new(Inner { group: ShareGroup::of_current()?, deferred: Deferred::default(), owner });
+        static WATCHING: Once = Once::new();
+        WATCHING.call_once(watch_for_exit);
+        let mut known = lock(&KNOWN);
+        known.retain(|known| known.strong_count() > 0);
+        known.push(Arc::downgrade(&inner));
+        Ok(Self(Context(inner)))
     }
 
     pub(crate) fn context(&self) -> &Context {
@@ -202,95 +93,67 @@ impl Context {
     }
 
     pub(super) fn proc_address(&self, name: &str) -> *const c_void {
-        CString::new(name).map_or(std::ptr::null(), |name| self.0.platform.proc_address(&name))
+        CString::new(name).map_or(std::ptr::null(), |name| self.0.group.platform.proc_address(&name))
     }
 
+    /// What the context that this was made from can do.
     pub(crate) fn caps(&self) -> &Caps {
-        &self.0.caps
+        &self.0.group.first.caps
     }
 
-    /// The context guard: proves that this context is current, and runs any clean-up that was deferred for it.
+    /// The context guard: proves that a context of the group is current, and runs any clean-up that was deferred.
     pub(crate) fn check(&self) -> Result<Current<'_>> {
-        self.0.check().map(|()| Current(self, PhantomData))
+        let member = self.0.current_member()?.ok_or_else(|| self.0.group.why_not_current())?;
+        Ok(Current { context: self, member, thread: PhantomData })
     }
 
-    /// Runs `work` now if this context is current, and otherwise the next time that the guard finds it current. If the
-    /// context has been destroyed, `work` is dropped.
-    pub(crate) fn when_current(&self, work: impl FnOnce(&raw::Gl) + Send + 'static) {
-        self.0.when_current(work);
+    /// As `check`, for callers that have no use for the error.
+    pub(crate) fn if_current(&self) -> Option<Current<'_>> {
+        Some(Current { context: self, member: self.0.current_member().ok()??, thread: PhantomData })
     }
-}
 
-pub(super) fn no_context() -> Error {
-    error!(NoContext, "no GL context is current on this thread: make one current first")
+    /// Runs `work`, which frees about this many bytes: now if a context of the group is current, and otherwise as
+    /// [`cleanup`](super::cleanup) describes. If no context can be had, `work` is dropped.
+    pub(crate) fn clean_up(&self, needs: Needs, bytes: usize, work: impl FnOnce(&raw::Gl) + Send + 'static) {
+        match self.if_current() {
+            Some(gl) => work(&gl),
+            None => self.0.deferred.add(&self.0.group, needs, bytes, Box::new(work)),
+        }
+    }
 }
 
 impl Inner {
-    fn check(&self) -> Result<()> {
-        let handle = self.platform.current_context();
-        if handle == 0 && platform::current().is_none() {
-            return Err(no_context());
+    fn current_member(&self) -> Result<Option<&Member>> {
+        let member = self.group.current_member()?;
+        if let Some(member) = member.filter(|_| !self.deferred.is_empty()) {
+            self.deferred.run(&member.functions);
         }
-        ensure!(
-            handle == self.identity.handle,
-            WrongContext,
-            "another GL context is current: make the one that this object was made on current (sharing with it is not enough)"
-        );
-        // SAFETY: the platform has just reported a current context.
-        let same = unsafe { self.identity.is_marked(&self.functions) };
-        ensure!(
-            same,
-            ContextLost,
-            "the GL context that this object was made on has been destroyed: create the device and its objects again on a new context"
-        );
-        if ANY_DEFERRED.load(Ordering::Relaxed) {
-            self.run_deferred();
-        }
-        Ok(())
-    }
-
-    fn run_deferred(&self) {
-        let due: Vec<_> = {
-            let mut deferred = lock(&DEFERRED);
-            let due = deferred.extract_if(.., |(identity, _)| identity.handle == self.identity.handle).collect();
-            ANY_DEFERRED.store(!deferred.is_empty(), Ordering::Relaxed);
-            due
-        };
-        for (identity, work) in due {
-            // SAFETY: `check` has just found a context current. Work for an earlier context with the same handle fails
-            // this test, and is dropped without being run.
-            if unsafe { identity.is_marked(&self.functions) } {
-                work(&self.functions);
-            }
-        }
-    }
-
-    fn when_current(&self, work: impl FnOnce(&raw::Gl) + Send + 'static) {
-        match self.check() {
-            Ok(()) => work(&self.functions),
-            Err(error) if error.kind() == ErrorKind::ContextLost => {}
-            Err(_) => {
-                let mut deferred = lock(&DEFERRED);
-                deferred.push((self.identity, Box::new(work)));
-                ANY_DEFERRED.store(true, Ordering::Relaxed);
-            }
-        }
+        Ok(member)
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        let (sentinel, spare_byte) = (self.identity.sentinel, self.spare_byte.get().copied().unwrap_or(0));
-        let unmark = || {
-            // SAFETY: each call reads one name, which is either the library's own or 0, which GL ignores.
-            self.when_current(move |gl| unsafe {
-                gl.DeleteVertexArrays(1, &sentinel);
-                gl.DeleteBuffers(1, &spare_byte);
-            })
+        let sentinel = self.group.sentinel.name;
+        let spare_bytes: Vec<_> = self.group.members().filter_map(|member| member.spare_byte.get().copied()).collect();
+        // SAFETY: the names are the library's own, and each list goes with its length.
+        let unmark = move |gl: &raw::Gl| unsafe {
+            gl.DeleteSamplers(1, &sentinel);
+            gl.DeleteBuffers(spare_bytes.len() as i32, spare_bytes.as_ptr());
         };
-        match &self.owner {
-            Some(owner) => owner.last_use(&unmark),
-            None => unmark(),
+        if let Ok(Some(member)) = self.current_member() {
+            return unmark(&member.functions);
+        }
+        // The library's own context is about to be destroyed, and takes the sentinel with it.
+        if self.owner.is_some() && self.deferred.is_empty() {
+            return;
+        }
+        self.deferred.add(&self.group, Needs::Group, 0, Box::new(unmark));
+        if !self.deferred.run_in_temporary_context(&self.group) {
+            log::warn!(
+                "GL objects cannot be freed, because they were dropped with no context of theirs current and this \
+                 window system gives the library none: drop them while their context is current"
+            );
         }
     }
 }
@@ -301,23 +164,38 @@ impl fmt::Debug for Gl {
     }
 }
 
-/// Proof that the context is current. It dereferences to GL's functions. It must not be kept across a return to the
+/// Proof that a context of the group is current. It dereferences to GL's functions. It must not be kept across a return to the
 /// app's code, which may change the current context.
 #[derive(Clone, Copy)]
-pub(crate) struct Current<'a>(&'a Context, ThreadBound);
+pub(crate) struct Current<'a> {
+    context: &'a Context,
+    member: &'a Member,
+    thread: ThreadBound,
+}
 
 impl<'a> Current<'a> {
     pub(crate) fn context(self) -> Context {
-        self.0.clone()
+        self.context.clone()
+    }
+
+    /// The window system's handle for the context, which tells it from the others of its group.
+    pub(crate) fn handle(self) -> usize {
+        self.member.handle
+    }
+
+    /// Whether the context with this handle is known to be of the group.
+    #[cfg(feature = "opencl")]
+    pub(crate) fn shares_with(self, handle: usize) -> bool {
+        self.context.0.group.members().any(|member| member.handle == handle)
     }
 
     /// The context's function table.
     pub(super) fn functions(self) -> &'a raw::Gl {
-        &self.0.0.functions
+        &self.member.functions
     }
 
     pub(crate) fn caps(self) -> &'a Caps {
-        self.0.caps()
+        &self.member.caps
     }
 
     pub(crate) fn workarounds(self) -> &'a GlWorkarounds {
@@ -327,8 +205,8 @@ impl<'a> Current<'a> {
     /// The context's handle, the OpenCL context property that takes its display, and that display.
     #[cfg(any(feature = "opencl", import))]
     pub(crate) fn native_handles(self) -> [usize; 3] {
-        let [key, display] = self.0.0.platform.current_display();
-        [self.0.0.identity.handle, key, display]
+        let [key, display] = self.context.0.group.platform.current_display();
+        [self.handle(), key, display]
     }
 
     /// Queries a piece of state that is a single integer.
@@ -342,7 +220,7 @@ impl<'a> Current<'a> {
     /// The name of a one-byte scratch buffer. The workarounds `uploads_overtake_queued_work` and
     /// `keeps_stale_host_copies` copy through it.
     pub(super) fn spare_byte(self) -> u32 {
-        self.0.0.spare_byte.get().copied().unwrap_or(0)
+        *self.member.spare_byte.get_or_init(|| self.create_spare_byte())
     }
 
     fn create_spare_byte(self) -> u32 {

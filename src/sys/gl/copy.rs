@@ -11,7 +11,6 @@ use crate::types::{Result, Shape, ensure, error};
 
 /// The helper objects for copies between one pair of objects, in either direction. They are made once and reused.
 pub(crate) struct Copier {
-    framebuffers: [Framebuffer; 2],
     /// An intermediate image, for a multisample image that cannot be resolved directly into the other's format.
     resolved: Option<(Name, GlObject)>,
     /// An intermediate buffer, for images that cannot be blitted to a colour texture, such as depth and legacy formats.
@@ -22,8 +21,7 @@ impl Copier {
     /// `plain` is a texture or buffer of the library's own, and `other` is anything of the same size and format.
     pub(crate) fn new(gl: Current<'_>, plain: &GlObject, other: &GlObject) -> Result<Self> {
         gl.checked(format_args!("preparing to copy {other}"), || {
-            let mut copier =
-                Self { framebuffers: [Framebuffer::new(gl), Framebuffer::new(gl)], resolved: None, buffer: None };
+            let mut copier = Self { resolved: None, buffer: None };
             if let (GlObject::Image(plain), GlObject::Image(other)) = (plain, other) {
                 if other.multisample && other.native != plain.native {
                     copier.resolved = Some(gl.create_resolve_target(other));
@@ -52,7 +50,7 @@ impl Copier {
                 Ok(())
             }
             (GlObject::Image(from), GlObject::Image(to), &Some((_, GlObject::Image(resolved)))) => {
-                self.blit(gl, from, &resolved)?;
+                Self::blit(gl, from, &resolved)?;
                 self.copy_image(gl, &resolved, to)
             }
             (GlObject::Image(from), GlObject::Image(to), _) => self.copy_image(gl, from, to),
@@ -65,7 +63,7 @@ impl Copier {
     pub(crate) fn stretch(&mut self, gl: Current<'_>, from: &GlObject, to: &GlObject) -> Result<()> {
         let (GlObject::Image(from), GlObject::Image(to)) = (from, to) else { return self.copy(gl, from, to) };
         gl.barrier();
-        self.blit(gl, from, to)
+        Self::blit(gl, from, to)
     }
 
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
@@ -93,13 +91,13 @@ impl Copier {
                 }
             }
         } else {
-            self.blit(gl, from, to)?;
+            Self::blit(gl, from, to)?;
         }
         Ok(())
     }
 
-    fn blit(&self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
-        let _state = Neutral::blit(gl);
+    fn blit(gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
+        let (_state, framebuffers) = (Neutral::blit(gl), [Framebuffer::new(gl), Framebuffer::new(gl)]);
         let mask = if from.native.is_depth() { raw::DEPTH_BUFFER_BIT } else { raw::COLOR_BUFFER_BIT };
         for level in 0..to.desc.levels {
             let from_level = level.min(from.desc.levels - 1);
@@ -107,14 +105,9 @@ impl Copier {
                 (from.desc.level_size(from_level), to.desc.level_size(level));
             let [from_width, from_height, width, height] = [from_width, from_height, width, height].map(|n| n as i32);
             for layer in 0..depth {
-                let _from = self.framebuffers[0].attach(
-                    gl,
-                    raw::READ_FRAMEBUFFER,
-                    from,
-                    from_level,
-                    layer * from_depth / depth,
-                )?;
-                let _to = self.framebuffers[1].attach(gl, raw::DRAW_FRAMEBUFFER, to, level, layer)?;
+                let _from =
+                    framebuffers[0].attach(gl, raw::READ_FRAMEBUFFER, from, from_level, layer * from_depth / depth)?;
+                let _to = framebuffers[1].attach(gl, raw::DRAW_FRAMEBUFFER, to, level, layer)?;
                 // SAFETY: both framebuffers are complete, and no memory is passed.
                 unsafe { gl.BlitFramebuffer(0, 0, from_width, from_height, 0, 0, width, height, mask, raw::NEAREST) };
             }

@@ -55,10 +55,10 @@ impl Current<'_> {
     }
 
     /// Makes a zeroed object, in the imported memory object if one is given.
-    pub(super) fn create_in(self, shape: &Shape, memory: Option<Name>) -> Result<OwnedObject> {
+    pub(super) fn create_in(self, shape: &Shape, mut memory: Option<Name>) -> Result<OwnedObject> {
         self.checked(format_args!("making a {shape}"), || {
             let memory_name = memory.as_ref().map(Name::get);
-            let (name, object) = match *shape {
+            let (mut name, object) = match *shape {
                 Shape::Buffer(bytes) => self.buffer(bytes, memory_name),
                 Shape::Image(desc) => self.image(desc, GlFormat::of(desc.format), memory_name),
             };
@@ -67,6 +67,7 @@ impl Current<'_> {
                 return Err(errors::describe(code, format_args!("making a {shape}")));
             }
             self.zero(&object)?;
+            memory.as_mut().unwrap_or(&mut name).bytes = shape.bytes();
             Ok(OwnedObject { object, _name: name, _memory: memory })
         })
     }

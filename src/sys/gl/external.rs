@@ -79,32 +79,25 @@ impl SemaphoreObjects {
     }
 }
 
-/// Makes the driver drop its host copy of a texture, by binding a framebuffer for each level and face. See
-/// `GlWorkarounds::keeps_stale_host_copies`. Each framebuffer costs about 5 µs, so this is done only when the app may
-/// have uploaded to the texture.
-pub(crate) struct HostCopyInvalidator(Vec<Framebuffer>);
-
-impl HostCopyInvalidator {
-    pub(crate) fn new(gl: Current<'_>, object: &GlObject) -> Result<Self> {
-        let mut framebuffers = Vec::new();
-        if let (GlObject::Image(image), true) = (object, gl.workarounds().keeps_stale_host_copies) {
+impl Current<'_> {
+    /// Makes the driver drop its host copy of each texture, by making each level and face a render target. See
+    /// `GlWorkarounds::keeps_stale_host_copies`. This costs several microseconds a texture, so it is done only for those
+    /// that the app may have uploaded to.
+    pub(crate) fn drop_host_copies(self, objects: impl Iterator<Item = GlObject>) {
+        let mut bound = None;
+        for object in objects.filter(|_| self.workarounds().keeps_stale_host_copies) {
+            let GlObject::Image(image) = object else { continue };
+            let (binding, framebuffer) = bound.get_or_insert_with(|| {
+                let framebuffer = Framebuffer::new(self);
+                (Binding::new(self, raw::DRAW_FRAMEBUFFER, framebuffer.name()), framebuffer)
+            });
             for level in 0..image.desc.levels {
                 for face in 0..image.desc.target.faces().count() as u32 {
-                    let framebuffer = Framebuffer::new(gl);
-                    framebuffer.attach(gl, raw::DRAW_FRAMEBUFFER, image, level, face)?.keep();
-                    framebuffers.push(framebuffer);
+                    Framebuffer::attach_to_bound(self, raw::DRAW_FRAMEBUFFER, &image, level, face);
+                    // The driver acts when a framebuffer is bound that has the texture attached already.
+                    binding.change(0);
+                    binding.change(framebuffer.name());
                 }
-            }
-        }
-        Ok(Self(framebuffers))
-    }
-
-    /// Drops the host copies. A batch shares one `binding`, so that the app's framebuffer is restored only once.
-    pub(crate) fn invalidate<'a>(&self, gl: Current<'a>, binding: &mut Option<Binding<'a>>) {
-        for name in self.0.iter().map(Framebuffer::name) {
-            match binding {
-                Some(binding) => binding.change(name),
-                None => *binding = Some(Binding::new(gl, raw::DRAW_FRAMEBUFFER, name)),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! GL fences, with which the host waits for GL's work or asks whether it has finished.
 
-use super::{Context, Current, raw};
+use super::{Context, Current, Needs, raw};
 use crate::types::{Result, error};
 
 /// A point in GL's command stream.
@@ -54,6 +54,6 @@ impl Drop for Fence {
     fn drop(&mut self) {
         let sync = self.sync;
         // SAFETY: this value owns the sync object. If it is null, GL ignores the call.
-        self.gl.when_current(move |gl| unsafe { gl.DeleteSync(sync as _) });
+        self.gl.clean_up(Needs::Group, 0, move |gl| unsafe { gl.DeleteSync(sync as _) });
     }
 }

@@ -1,4 +1,4 @@
-//! A private framebuffer, for reading and blitting images.
+//! A private framebuffer, for reading and blitting images. Contexts do not share framebuffers, so each call makes its own.
 
 use super::name::{Name, Namespace};
 use super::object::GlImage;
@@ -14,7 +14,6 @@ pub(super) struct Attached<'a> {
     gl: Current<'a>,
     side: u32,
     point: u32,
-    kept: bool,
     _binding: Binding<'a>,
 }
 
@@ -27,6 +26,21 @@ impl Framebuffer {
         self.0.get()
     }
 
+    /// Attaches one layer of an image to the framebuffer that is bound to `side`, which must be the library's.
+    pub(super) fn attach_to_bound(gl: Current<'_>, side: u32, image: &GlImage, level: u32, layer: u32) {
+        let (point, target, name) = (attachment_point(image), image.desc.target, image.name);
+        // SAFETY: the context is current, and no memory is passed.
+        unsafe {
+            match target {
+                Target::Renderbuffer => gl.FramebufferRenderbuffer(side, point, raw::RENDERBUFFER, name),
+                _ if target.takes_3d_calls() => {
+                    gl.FramebufferTextureLayer(side, point, name, level as i32, layer as i32)
+                }
+                _ => gl.FramebufferTexture2D(side, point, target.faces().start() + layer, name, level as i32),
+            }
+        }
+    }
+
     /// `side` is `READ_FRAMEBUFFER` or `DRAW_FRAMEBUFFER`.
     pub(super) fn attach<'a>(
         &self,
@@ -36,18 +50,11 @@ impl Framebuffer {
         level: u32,
         layer: u32,
     ) -> Result<Attached<'a>> {
-        let point = if image.native.is_depth() { raw::DEPTH_ATTACHMENT } else { raw::COLOR_ATTACHMENT0 };
-        let attached = Attached { gl, side, point, kept: false, _binding: Binding::new(gl, side, self.0.get()) };
-        let (target, name) = (image.desc.target, image.name);
+        let point = attachment_point(image);
+        let attached = Attached { gl, side, point, _binding: Binding::new(gl, side, self.0.get()) };
+        Self::attach_to_bound(gl, side, image, level, layer);
         // SAFETY: the framebuffer is bound, and `DrawBuffers` reads one value.
         let status = unsafe {
-            match target {
-                Target::Renderbuffer => gl.FramebufferRenderbuffer(side, point, raw::RENDERBUFFER, name),
-                _ if target.takes_3d_calls() => {
-                    gl.FramebufferTextureLayer(side, point, name, level as i32, layer as i32)
-                }
-                _ => gl.FramebufferTexture2D(side, point, target.faces().start() + layer, name, level as i32),
-            }
             // Before GL 4.1, a framebuffer is incomplete if its read buffer or draw buffer names a missing attachment.
             let colour = if image.native.is_depth() { raw::NONE } else { point };
             let _both = Binding::new(gl, side ^ raw::READ_FRAMEBUFFER ^ raw::DRAW_FRAMEBUFFER, self.0.get());
@@ -66,18 +73,12 @@ impl Framebuffer {
     }
 }
 
-impl Attached<'_> {
-    /// Leaves the image attached for as long as the framebuffer lives.
-    pub(super) fn keep(mut self) {
-        self.kept = true;
-    }
+fn attachment_point(image: &GlImage) -> u32 {
+    if image.native.is_depth() { raw::DEPTH_ATTACHMENT } else { raw::COLOR_ATTACHMENT0 }
 }
 
 impl Drop for Attached<'_> {
     fn drop(&mut self) {
-        if self.kept {
-            return;
-        }
         // SAFETY: the framebuffer is still bound, since fields drop after this.
         unsafe { self.gl.FramebufferRenderbuffer(self.side, self.point, raw::RENDERBUFFER, 0) };
     }

@@ -1,15 +1,16 @@
 //! A GL context with no window and no display server, on an EGL device.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use glutin::api::egl::{context::PossiblyCurrentContext, device::Device, display::Display};
 use glutin::config::{Api, ConfigSurfaceTypes, ConfigTemplateBuilder};
-use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, Version};
+use glutin::context::{AsRawContext, ContextApi, ContextAttributesBuilder, GlProfile, RawContext, Version};
+use glutin::display::{AsRawDisplay, RawDisplay};
 use glutin::prelude::*;
 
-use super::context::Owner;
 use super::{Gl, platform};
-use crate::types::{Error, Result, ensure, error, lock};
+use crate::types::{Error, Result, ensure, error, lock, report};
 
 /// The kind of GL that a [`Headless`] context offers, in the driver's newest version.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -117,7 +118,8 @@ impl Headless {
         let context = versions[1..].iter().fold(create(versions[0]), |made, &older| made.or_else(|_| create(older)));
         let context = context.map_err(egl_error)?;
         let context = Arc::new(EglContext(context.make_current_surfaceless().map_err(egl_error)?));
-        let gl = Gl::adopt(Some(context.clone())).inspect_err(|_| _ = context.0.make_not_current_in_place())?;
+        let gl = Gl::adopt(Some(context.clone()))?;
+        release_at_thread_exit(&context);
         let found = gl.context().caps().uuids.map(|(gpu, _)| gpu);
         ensure!(options.gpu.is_none() || options.gpu == found, Unsupported, "\"{}\" is another GPU", gl.renderer());
         Ok(Self { gl, context })
@@ -128,9 +130,22 @@ impl Headless {
         &self.gl
     }
 
-    /// Makes the context current again, after another one was.
+    /// Makes the context current on this thread. Another thread that has it current must first call
+    /// [`make_not_current`](Self::make_not_current), or end.
     pub fn make_current(&self) -> Result<()> {
-        self.context.0.make_current_surfaceless().map_err(egl_error)
+        self.context.0.make_current_surfaceless().map_err(|cause| match cause.error_kind() {
+            glutin::error::ErrorKind::BadAccess => {
+                error!(WrongContext, "the context is current on another thread: call `make_not_current` there first")
+            }
+            _ => egl_error(cause),
+        })?;
+        release_at_thread_exit(&self.context);
+        Ok(())
+    }
+
+    /// Lets go of the context if it is current on this thread, so that another thread can take it.
+    pub fn make_not_current(&self) -> Result<()> {
+        self.context.release()
     }
 }
 
@@ -139,6 +154,10 @@ fn display(device: &Device) -> Result<Display> {
     static DISPLAYS: Mutex<Vec<(Device, Display)>> = Mutex::new(Vec::new());
     let mut displays = lock(&DISPLAYS);
     if let Some((_, display)) = displays.iter().find(|(known, _)| known == device) {
+        #[allow(irrefutable_let_patterns)]
+        if let RawDisplay::Egl(raw) = display.raw_display() {
+            platform::egl_known::initialise(raw.addr());
+        }
         return Ok(display.clone());
     }
     // SAFETY: no native display is passed.
@@ -155,15 +174,34 @@ fn egl_error(cause: glutin::error::Error) -> Error {
     }
 }
 
-impl Owner for EglContext {
-    fn last_use(&self, work: &dyn Fn()) {
-        let restore = (!self.0.is_current()).then(platform::egl::save_current);
-        if self.0.make_current_surfaceless().is_ok() {
-            work();
-            _ = self.0.make_not_current_in_place();
+impl EglContext {
+    fn release(&self) -> Result<()> {
+        if self.0.is_current() { self.0.make_not_current_in_place().map_err(egl_error) } else { Ok(()) }
+    }
+}
+
+impl Drop for EglContext {
+    fn drop(&mut self) {
+        report("releasing a headless context", self.release());
+    }
+}
+
+/// A context that is still current on a thread when that ends could never be made current again, or destroyed.
+fn release_at_thread_exit(context: &Arc<EglContext>) {
+    struct Release(Cell<usize>);
+
+    impl Drop for Release {
+        fn drop(&mut self) {
+            platform::egl::release_if_current(self.0.get());
         }
-        if let Some(restore) = restore {
-            restore();
-        }
+    }
+
+    thread_local!(static RELEASE: Release = const { Release(Cell::new(0)) });
+    // SAFETY: the call takes no arguments, and only returns the thread's number.
+    let is_main_thread = unsafe { libc::syscall(libc::SYS_gettid) } == std::process::id().into();
+    // The main thread keeps its context, for the destructors that run when the process exits.
+    #[allow(irrefutable_let_patterns)]
+    if let (RawContext::Egl(handle), false) = (context.0.raw_context(), is_main_thread) {
+        _ = RELEASE.try_with(|release| release.0.set(handle.addr()));
     }
 }

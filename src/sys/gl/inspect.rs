@@ -4,8 +4,8 @@
 use std::ffi::{CStr, CString};
 use std::fmt;
 
-use super::context::no_context;
 use super::formats::GlFormat;
+use super::group::no_context;
 use super::platform::{self, Platform};
 use super::query::ImageQuery;
 use super::raw;

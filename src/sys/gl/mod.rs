@@ -4,6 +4,7 @@
 //! whatever GL state it changes.
 
 mod caps;
+mod cleanup;
 mod context;
 mod copy;
 mod create;
@@ -16,6 +17,7 @@ mod formats;
 #[cfg(import)]
 mod frame;
 mod framebuffer;
+mod group;
 #[cfg(all(feature = "headless", unix))]
 mod headless;
 #[cfg(feature = "dynamic")]
@@ -34,13 +36,14 @@ mod raw {
 }
 
 pub(crate) use caps::Uuid;
+pub(crate) use cleanup::Needs;
 pub use context::Gl;
 pub(crate) use context::{Context, Current};
 pub(crate) use copy::Copier;
 pub(crate) use create::OwnedObject;
 #[cfg(import)]
 pub(crate) use egl_image::{DmaBuf, EglImage};
-pub(crate) use external::{HostCopyInvalidator, Semaphore, SemaphoreObjects};
+pub(crate) use external::{Semaphore, SemaphoreObjects};
 pub(crate) use fence::Fence;
 #[cfg(import)]
 pub use frame::FrameTexture;

@@ -1,6 +1,6 @@
 //! Ownership of GL objects: a `Name` deletes its object when it is dropped.
 
-use super::{Context, Current, raw};
+use super::{Context, Current, Needs, raw};
 
 /// The kind of object, which decides the calls that create and delete it.
 #[derive(Clone, Copy)]
@@ -13,11 +13,14 @@ pub(super) enum Namespace {
     Semaphore,
 }
 
-/// The name of a GL object that the library owns. If its context is not current on drop, the deletion is deferred.
+/// The name of a GL object that the library owns. If no context of its group is current on drop, the
+/// deletion is deferred. A framebuffer belongs to one context alone, so it must not be kept beyond the call that made it.
 pub(super) struct Name {
     gl: Context,
     namespace: Namespace,
     name: u32,
+    /// The memory that deleting it frees, if that is worth counting.
+    pub(super) bytes: usize,
 }
 
 impl Name {
@@ -39,7 +42,7 @@ impl Name {
     }
 
     pub(super) fn own(gl: Current<'_>, namespace: Namespace, name: u32) -> Self {
-        Self { gl: gl.context(), namespace, name }
+        Self { gl: gl.context(), namespace, name, bytes: 0 }
     }
 
     pub(super) fn get(&self) -> u32 {
@@ -51,7 +54,7 @@ impl Drop for Name {
     fn drop(&mut self) {
         let (namespace, name) = (self.namespace, self.name);
         // SAFETY: each call reads one name, which this value owns.
-        self.gl.when_current(move |gl: &raw::Gl| unsafe {
+        self.gl.clean_up(Needs::Group, self.bytes, move |gl: &raw::Gl| unsafe {
             match namespace {
                 Namespace::Buffer => gl.DeleteBuffers(1, &name),
                 Namespace::Texture => gl.DeleteTextures(1, &name),

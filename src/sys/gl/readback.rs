@@ -10,10 +10,9 @@ use super::state::Binding;
 use super::{Current, PixelBuffer, raw};
 use crate::types::{Component, Result, Target, error};
 
-/// The framebuffer and scratch buffer that some reads need. Each is made on first use and then kept.
+/// The scratch buffer that some reads need. It is made on first use and then kept.
 #[derive(Default)]
 pub(super) struct Reader {
-    framebuffer: Option<Framebuffer>,
     wide: Option<Box<PixelBuffer>>,
 }
 
@@ -34,8 +33,8 @@ impl Reader {
         }
 
         let [width, height, depth] = image.desc.level_size(level);
+        let framebuffer = Framebuffer::new(gl);
         for layer in 0..depth {
-            let framebuffer = self.framebuffer.get_or_insert_with(|| Framebuffer::new(gl));
             let _attached = framebuffer.attach(gl, raw::READ_FRAMEBUFFER, image, level, layer)?;
             let offset = offset + layer as usize * (bytes / depth as usize);
             let wide = widest(image);

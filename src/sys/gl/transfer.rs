@@ -33,7 +33,8 @@ unsafe impl Sync for PixelBuffer {}
 impl PixelBuffer {
     /// A buffer for copies that stay within GL, or that the host maps now and then.
     pub(super) fn plain(gl: Current<'_>, bytes: usize, usage: u32) -> Self {
-        let name = Name::generate(gl, Namespace::Buffer);
+        let mut name = Name::generate(gl, Namespace::Buffer);
+        name.bytes = bytes;
         let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, name.get());
         // SAFETY: the context is current, and the call is given no pointer to read or write.
         unsafe { gl.BufferData(raw::COPY_WRITE_BUFFER, bytes as _, std::ptr::null(), usage) };
@@ -46,7 +47,8 @@ impl PixelBuffer {
             if !gl.caps().buffer_storage {
                 return Ok(Self::plain(gl, bytes, raw::STREAM_READ));
             }
-            let name = Name::generate(gl, Namespace::Buffer);
+            let mut name = Name::generate(gl, Namespace::Buffer);
+            name.bytes = bytes;
             let _binding = Binding::new(gl, raw::COPY_WRITE_BUFFER, name.get());
             let access = raw::MAP_READ_BIT | raw::MAP_WRITE_BIT | raw::MAP_PERSISTENT_BIT | raw::MAP_COHERENT_BIT;
             let total = if bytes < PAGE { bytes } else { bytes.next_multiple_of(PAGE) + PAGE };

@@ -1,11 +1,15 @@
 //! What the library needs from the operating system: file descriptors that pass between drivers, and shared memory.
 //! Only Unix has descriptors, so elsewhere an `Fd` cannot exist.
 
+mod exit;
+mod limits;
 #[cfg(import)]
 mod pages;
 
 use crate::types::Result;
 
+pub(crate) use exit::{unless_exiting, watch_for_exit};
+pub(crate) use limits::{check_free_descriptors, host_memory};
 #[cfg(import)]
 pub(crate) use pages::{Pages, failed, page_size};
 

@@ -3,20 +3,23 @@
 mod memory;
 mod semaphore;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::{khr, vk};
 
 use crate::sys::gl::Uuid;
+use crate::sys::os::{check_free_descriptors, watch_for_exit};
 use crate::types::{Error, ErrorKind, Result, ensure, error, lock};
 
 pub(crate) use memory::Memory;
 pub(crate) use semaphore::Semaphore;
 
+/// NVIDIA's driver opens a few dozen files for a device.
+const DESCRIPTORS_TO_OPEN: usize = 64;
+
 /// A Vulkan device on GL's GPU and driver.
 pub(crate) struct Vulkan {
-    _entry: ash::Entry,
-    instance: ash::Instance,
+    instance: &'static ash::Instance,
     physical: vk::PhysicalDevice,
     device: ash::Device,
     memory_fd: khr::external_memory_fd::Device,
@@ -34,41 +37,49 @@ impl Vulkan {
         if let Some((_, found)) = known.iter().find(|(key, _)| *key == uuids) {
             return found.clone();
         }
-        let opened = Self::open(uuids).map(Arc::new);
-        if !matches!(&opened, Err(error) if error.kind() == ErrorKind::OutOfMemory) {
+        check_free_descriptors(DESCRIPTORS_TO_OPEN)?;
+        // When NVIDIA's driver gives up on a device, it takes away the calling thread's EGL context.
+        let thread = std::thread::Builder::new().name("glshare-vulkan".into()).spawn(move || Self::open(uuids));
+        let thread = thread.map_err(|cause| error!(OutOfMemory, "the system cannot start another thread: {cause}"))?;
+        let opened = thread.join().unwrap_or_else(|_| Err(error!(Driver, "opening Vulkan failed"))).map(Arc::new);
+        // Any other failure may pass, as a lack of memory does.
+        if opened.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Unsupported) {
             known.push((uuids, opened.clone()));
         }
         opened
     }
 
     fn open(uuids: (Uuid, Uuid)) -> Result<Self> {
-        // SAFETY: the Vulkan loader's initialisers are harmless.
-        let entry = unsafe { ash::Entry::load() }
-            .map_err(|cause| error!(Unsupported, "Vulkan is not installed ({cause}): on Debian, install libvulkan1"))?;
-        // Drivers that the loader brings in may be shared with GL, so it is never unloaded, even after a failure.
-        std::mem::forget(entry.clone());
-        let application = vk::ApplicationInfo::default().engine_name(c"glshare").api_version(vk::API_VERSION_1_2);
-        // SAFETY: the structures are complete and outlive the call.
-        let instance =
-            unsafe { entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) }
-                .map_err(failed("vkCreateInstance"))?;
-        match open_device(&instance, uuids) {
-            Ok((physical, device, timelines)) => Ok(Self {
-                memory_fd: khr::external_memory_fd::Device::new(&instance, &device),
-                semaphore_fd: khr::external_semaphore_fd::Device::new(&instance, &device),
-                _entry: entry,
-                instance,
-                physical,
-                device,
-                timelines,
-            }),
-            Err(error) => {
-                // SAFETY: nothing was made from the instance.
-                unsafe { instance.destroy_instance(None) };
-                Err(error)
-            }
-        }
+        let instance = instance()?;
+        let (physical, device, timelines) = open_device(instance, uuids)?;
+        watch_for_exit();
+        Ok(Self {
+            memory_fd: khr::external_memory_fd::Device::new(instance, &device),
+            semaphore_fd: khr::external_semaphore_fd::Device::new(instance, &device),
+            instance,
+            physical,
+            device,
+            timelines,
+        })
     }
+}
+
+/// The process's one instance. Drivers that it brings in may be shared with GL, so it is never destroyed, and the loader
+/// is never unloaded, even after a failure. The caller holds `Vulkan::get`'s lock.
+fn instance() -> Result<&'static ash::Instance> {
+    static INSTANCE: OnceLock<ash::Instance> = OnceLock::new();
+    if let Some(instance) = INSTANCE.get() {
+        return Ok(instance);
+    }
+    // SAFETY: the Vulkan loader's initialisers are harmless.
+    let entry = unsafe { ash::Entry::load() }
+        .map_err(|cause| error!(Unsupported, "Vulkan is not installed ({cause}): on Debian, install libvulkan1"))?;
+    let entry = std::mem::ManuallyDrop::new(entry);
+    let application = vk::ApplicationInfo::default().engine_name(c"glshare").api_version(vk::API_VERSION_1_2);
+    // SAFETY: the structures are complete and outlive the call.
+    let made =
+        unsafe { entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) };
+    made.map(|instance| INSTANCE.get_or_init(|| instance)).map_err(failed("vkCreateInstance"))
 }
 
 /// Finds and opens the device with these UUIDs. The flag says whether it has timeline semaphores.

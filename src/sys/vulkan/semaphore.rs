@@ -54,14 +54,14 @@ impl Semaphore {
     }
 
     /// Signals a timeline up to `value` from the host. It does nothing to a binary semaphore, which the host cannot
-    /// signal.
-    pub(crate) fn signal_from_host(&self, value: u64) -> Result<()> {
+    /// signal. Returns whether it had to signal.
+    pub(crate) fn signal_from_host(&self, value: u64) -> Result<bool> {
         if !self.timeline || self.value()? >= value {
-            return Ok(());
+            return Ok(false);
         }
         let info = vk::SemaphoreSignalInfo::default().semaphore(self.semaphore).value(value);
         // SAFETY: the semaphore is a timeline, and its value only rises.
-        unsafe { self.vulkan.device.signal_semaphore(&info) }.map_err(failed("vkSignalSemaphore"))
+        unsafe { self.vulkan.device.signal_semaphore(&info) }.map(|()| true).map_err(failed("vkSignalSemaphore"))
     }
 }
 

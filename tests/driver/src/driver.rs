@@ -1,6 +1,6 @@
 //! The driver's whole state, the one lock around it, and what every entry point does on the way in and out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
 
@@ -20,6 +20,10 @@ pub struct State {
     pub context_stacks: HashMap<u64, Vec<Handle>>,
     /// By address.
     pub gl_contexts: HashMap<usize, crate::gl::Context>,
+    /// Every share group that there has been.
+    pub share_groups: BTreeSet<Handle>,
+    /// The threads whose capture mode is not the default, with that mode.
+    pub capture_modes: HashMap<u64, u32>,
     /// How often the host has seen GL finish its work.
     pub waits_for_gl: u64,
     pub calls: HashMap<&'static str, u64>,

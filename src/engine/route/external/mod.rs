@@ -13,13 +13,12 @@ pub(in crate::engine) use self::slot::{DeviceHalf, GlHalf, NewSlot, PendingImpor
 use super::phases::{GlUse, Handoff, Part, Phases, Setup, parts};
 use crate::engine::connection::{Connection, Link, Member};
 use crate::engine::state::{Access, State};
-use crate::sys::gl::{Current, HostCopyInvalidator, OwnedObject, SemaphoreObjects};
+use crate::sys::gl::{Current, OwnedObject, SemaphoreObjects};
 use crate::types::{Result, Shape, error, report};
 
 struct External {
     device_half: DeviceHalf,
     gl_half: GlHalf,
-    host_copy: HostCopyInvalidator,
     /// The app may have uploaded to the object since the driver's host copy of it was last invalidated. See
     /// `GlWorkarounds::keeps_stale_host_copies`.
     may_have_uploads: bool,
@@ -39,12 +38,7 @@ pub(in crate::engine) fn create(
     let NewSlot { gl_half, mut objects, device_half } = NewSlot::for_device(gl, &**backend, &[*shape])?;
     let (device_half, mut memories) = device_half.import(backend)?;
     let (created, memory) = objects.pop().zip(memories.pop()).ok_or_else(|| error!(Driver, "the slot is empty"))?;
-    let link = External {
-        device_half,
-        gl_half,
-        host_copy: HostCopyInvalidator::new(gl, &created.object)?,
-        may_have_uploads: false,
-    };
+    let link = External { device_half, gl_half, may_have_uploads: false };
     let connection = Connection::new(created.object, memory, link);
     Ok((created, connection))
 }
@@ -121,13 +115,9 @@ impl Phases for ExternalPhases {
         let released = |it: &Part<'_, External>| it.state.is_released();
         self.list_objects(parts(batch).filter(released));
         parts(batch).filter(released).for_each(|it| it.link.gl_half.wait(gl, &self.objects));
-        let mut framebuffer = None;
-        for it in parts(batch).filter(released) {
-            if std::mem::take(&mut it.link.may_have_uploads) {
-                it.link.host_copy.invalidate(gl, &mut framebuffer);
-            }
-            it.state.acquire_in_gl();
-        }
+        let uploaded = |it: Part<'_, External>| std::mem::take(&mut it.link.may_have_uploads).then_some(it.object);
+        gl.drop_host_copies(parts(batch).filter(released).filter_map(uploaded));
+        parts::<External>(batch).for_each(|it| it.state.acquire_in_gl());
         Ok(())
     }
 }

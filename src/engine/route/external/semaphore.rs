@@ -4,6 +4,7 @@
 //! strictly alternate, but the sides need not: a side may take back a slot that it released, by waiting for its own
 //! signal. That is how a `Latest` ring reuses a frame that was skipped.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::hal::LossListener;
@@ -32,6 +33,8 @@ pub(super) struct SlotSemaphore {
     /// sides' waits queued, the GPU may give a signal to the very side that made it.
     pub(super) originals: Vec<vulkan::Semaphore>,
     pub(super) signals: Mutex<Signals>,
+    /// The timeline's value when the watchdog last looked.
+    seen: AtomicU64,
 }
 
 impl SlotSemaphore {
@@ -41,7 +44,7 @@ impl SlotSemaphore {
     }
 
     pub(super) fn over(originals: Vec<vulkan::Semaphore>) -> Arc<Self> {
-        Arc::new(Self { originals, signals: Mutex::default() })
+        Arc::new(Self { originals, signals: Mutex::default(), seen: AtomicU64::new(0) })
     }
 
     /// Makes one side's imports. `import` gets a descriptor, and whether it is a timeline's.
@@ -80,7 +83,17 @@ impl SlotSemaphore {
 
 impl LossListener for SlotSemaphore {
     /// The host makes the signals that the device never will, so that GL does not wait for ever.
-    fn device_lost(&self) {
-        report("releasing GL from a lost device", self.originals[0].signal_from_host(self.signals().count));
+    fn device_lost(&self) -> bool {
+        let signalled = self.originals[0].signal_from_host(self.signals().count);
+        signalled.unwrap_or_else(|error| {
+            report("releasing GL from a lost device", Err(error));
+            false
+        })
+    }
+
+    fn is_stalled(&self) -> bool {
+        let (submitted, timeline) = (self.signals().count, &self.originals[0]);
+        let stands_still = |value| self.seen.swap(value, Relaxed) == value;
+        timeline.timeline && self.seen.load(Relaxed) < submitted && timeline.value().is_ok_and(stands_still)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::semaphore::{Side, SlotSemaphore};
 use crate::hal::{self, Backend, DeviceMemory, Queue};
 use crate::sys::gl::{self, Current, Fence, OwnedObject, SemaphoreObjects, Uuid};
-use crate::sys::os::Exported;
+use crate::sys::os::{Exported, check_free_descriptors};
 use crate::sys::vulkan::{self, Vulkan};
 use crate::types::{Result, Shape, ensure, error, report};
 
@@ -29,6 +29,7 @@ impl NewSlot {
     }
 
     pub(super) fn new(gl: Current<'_>, vulkan: &Arc<Vulkan>, timeline: bool, shapes: &[Shape]) -> Result<Self> {
+        check_free_descriptors(16 + shapes.len())?;
         let memories: Vec<_> =
             shapes.iter().map(|shape| Ok((*shape, vulkan::Memory::new(vulkan, shape)?))).collect::<Result<_>>()?;
         let objects: Vec<_> =

@@ -3,7 +3,10 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
-use super::{Platform, find, function};
+use super::egl_known::KnownEglContext;
+use super::{KnownContext, Platform, find, function};
+
+pub(super) const LIBRARIES: &[&str] = &["libEGL.so.1", "libEGL.so"];
 
 /// `CL_EGL_DISPLAY_KHR`.
 pub(in crate::sys::gl) const DISPLAY_KEY: usize = 0x2009;
@@ -22,7 +25,7 @@ pub(in crate::sys::gl) struct Egl {
 pub(in crate::sys::gl) fn loaded() -> Option<&'static Egl> {
     static EGL: OnceLock<Egl> = OnceLock::new();
     // SAFETY: these are the signatures in the EGL specification, and `find` keeps the library loaded.
-    find(&EGL, &["libEGL.so.1", "libEGL.so"], |library| unsafe {
+    find(&EGL, LIBRARIES, |library| unsafe {
         Some(Egl {
             current_context: function(library, "eglGetCurrentContext")?,
             current_display: function(library, "eglGetCurrentDisplay")?,
@@ -57,6 +60,10 @@ impl Platform for Egl {
         [DISPLAY_KEY, (self.current_display)()]
     }
 
+    fn remember_current(&'static self) -> Box<dyn KnownContext> {
+        Box::new(KnownEglContext::new(self, (self.current_display)(), self.current_context()))
+    }
+
     fn proc_address(&self, name: &CStr) -> *const c_void {
         // SAFETY: `name` is a C string.
         unsafe { (self.proc_address)(name.as_ptr()) }
@@ -76,5 +83,14 @@ pub(in crate::sys::gl) fn save_current() -> impl FnOnce() {
             // SAFETY: EGL validates its handles.
             unsafe { (egl.make_current)(display, draw, read, context) };
         }
+    }
+}
+
+/// Leaves the thread with no context, if it has this one.
+#[cfg(feature = "headless")]
+pub(in crate::sys::gl) fn release_if_current(context: usize) {
+    if let Some(egl) = loaded().filter(|egl| egl.current_context() == context) {
+        // SAFETY: EGL validates its handles.
+        unsafe { (egl.make_current)((egl.current_display)(), 0, 0, 0) };
     }
 }

@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
-use super::{Platform, find, function};
+use super::glx_known::KnownGlxContext;
+use super::{KnownContext, Platform, find, function};
 
 pub(super) struct Glx {
     current_context: extern "C" fn() -> usize,
@@ -32,6 +33,11 @@ impl Platform for Glx {
     fn current_display(&self) -> [usize; 2] {
         const CL_GLX_DISPLAY_KHR: usize = 0x200A;
         [CL_GLX_DISPLAY_KHR, (self.current_display)()]
+    }
+
+    fn remember_current(&'static self) -> Box<dyn KnownContext> {
+        // SAFETY: the current context's display is open.
+        Box::new(unsafe { KnownGlxContext::new((self.current_display)(), self.current_context()) })
     }
 
     fn proc_address(&self, name: &CStr) -> *const c_void {

@@ -1,9 +1,40 @@
-//! Asks EGL, GLX and WGL which context is current. A library that the app has not loaded is never loaded here.
+//! Asks EGL, GLX and WGL which context is current, and whether one still exists. A library that the app has not loaded is never loaded here.
+
+/// Declares a table of a window system's functions, and `load`, which finds each of them by its name.
+#[cfg(unix)]
+macro_rules! functions {
+    (struct $table:ident { $($name:ident($($argument:ty),*) -> $result:ty;)+ }) => {
+        #[allow(non_snake_case)]
+        struct $table {
+            $($name: unsafe extern "system" fn($($argument),*) -> $result,)+
+        }
+
+        impl $table {
+            /// # Safety
+            /// `address` must give null, or the function of that name from a library that stays loaded.
+            unsafe fn load(address: impl Fn(&str) -> *const std::ffi::c_void) -> Option<Self> {
+                // SAFETY: the table has the signatures of the specification, and a null address becomes `None`.
+                unsafe {
+                    Some(Self {$(
+                        $name: std::mem::transmute::<
+                            *const std::ffi::c_void,
+                            Option<unsafe extern "system" fn($($argument),*) -> $result>,
+                        >(address(stringify!($name)))?,
+                    )+})
+                }
+            }
+        }
+    };
+}
 
 #[cfg(unix)]
 pub(super) mod egl;
 #[cfg(unix)]
+pub(super) mod egl_known;
+#[cfg(unix)]
 mod glx;
+#[cfg(unix)]
+mod glx_known;
 #[cfg(windows)]
 mod wgl;
 
@@ -19,9 +50,22 @@ pub(super) trait Platform: Sync {
 
     fn proc_address(&self, name: &CStr) -> *const c_void;
 
+    /// Notes what it takes to find the current context again from any thread.
+    fn remember_current(&'static self) -> Box<dyn KnownContext>;
+
     /// The OpenCL context property that takes this platform's display, and the current display.
     #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
     fn current_display(&self) -> [usize; 2];
+}
+
+/// A context that was once current. It may have been destroyed since, and its display closed.
+pub(super) trait KnownContext: Send + Sync {
+    /// Whether a context with its handle exists. This is true if the window system cannot tell.
+    fn exists(&self) -> bool;
+
+    /// Runs `work` under a new context of the same driver, which shares with this one if `sharing` is set. It does
+    /// nothing if no such context can be made. The calling thread must have no context of its own.
+    fn with_temporary_context(&self, sharing: bool, work: &mut dyn FnMut());
 }
 
 /// The platform that has a context current on this thread.
@@ -73,4 +117,11 @@ fn already_loaded(name: &str) -> Option<Library> {
 unsafe fn function<F: Copy>(library: &Library, name: &str) -> Option<F> {
     // SAFETY: the caller guarantees the symbol's type, and keeps the library loaded.
     unsafe { library.get::<F>(name) }.ok().map(|symbol| *symbol)
+}
+
+/// The address of a library's symbol, or null.
+#[cfg(unix)]
+fn address(library: &Library, name: &str) -> *const c_void {
+    // SAFETY: the symbol is only read as an address.
+    unsafe { function(library, name) }.unwrap_or(std::ptr::null())
 }

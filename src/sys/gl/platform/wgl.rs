@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use super::{Platform, already_loaded, find, function};
+use super::{KnownContext, Platform, already_loaded, find, function};
 
 const LIBRARY: &str = "opengl32.dll";
 
@@ -39,6 +39,10 @@ impl Platform for Wgl {
         [CL_WGL_HDC_KHR, (self.current_display)()]
     }
 
+    fn remember_current(&'static self) -> Box<dyn KnownContext> {
+        Box::new(KnownWglContext)
+    }
+
     fn proc_address(&self, name: &CStr) -> *const c_void {
         // SAFETY: `name` is a C string.
         let address = unsafe { (self.proc_address)(name.as_ptr()) };
@@ -49,4 +53,15 @@ impl Platform for Wgl {
         // SAFETY: the symbol is read as a plain address and is not called, and `self` keeps the library loaded.
         name.to_str().ok().and_then(|name| unsafe { function(&self.library, name) }).unwrap_or(std::ptr::null())
     }
+}
+
+/// WGL cannot be asked whether a context exists, and shares with none that is current on another thread.
+struct KnownWglContext;
+
+impl KnownContext for KnownWglContext {
+    fn exists(&self) -> bool {
+        true
+    }
+
+    fn with_temporary_context(&self, _: bool, _: &mut dyn FnMut()) {}
 }

@@ -11,6 +11,7 @@ use crate::objects::{Handle, Kind, Object};
 use crate::options::DEVICE_UUIDS;
 
 struct Context {
+    id: u64,
     device: usize,
     retained: u32,
     poison: Option<Code>,
@@ -21,7 +22,8 @@ impl Kind for Context {
 }
 
 fn new_context(device: usize) -> Object {
-    Object::new(Handle::NULL, Context { device, retained: 0, poison: None })
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    Object::new(Handle::NULL, Context { id: NEXT.fetch_add(1, Relaxed), device, retained: 0, poison: None })
 }
 
 /// As on the real driver, a primary context keeps its handle from one life to the next.
@@ -172,6 +174,23 @@ extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Code {
         }
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Code {
+    reliable("cuDevicePrimaryCtxReset", |d| {
+        let device = device::checked(device)?;
+        let Some(retained) = d.objects.find::<Context>(primary(device)).map(|it| it.retained) else { return Ok(()) };
+        d.destroy_context(primary(device));
+        // The real one stays destroyed until it is next retained.
+        d.objects.insert(primary(device), new_context(device));
+        d.objects.get_mut::<Context>(primary(device)).map(|context| context.retained = retained)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetId(context: Handle, out: Out<u64>) -> Code {
+    reliable("cuCtxGetId", |d| out.set(d.objects.find::<Context>(context).ok_or(CONTEXT_IS_DESTROYED)?.id))
 }
 
 #[unsafe(no_mangle)]

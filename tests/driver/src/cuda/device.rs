@@ -71,7 +71,7 @@ extern "C" fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Code {
-    call("cuDeviceTotalMem", |_| checked(device).and_then(|_| bytes.set(TOTAL_MEMORY)))
+    reliable("cuDeviceTotalMem", |_| checked(device).and_then(|_| bytes.set(TOTAL_MEMORY)))
 }
 
 /// Attributes that are not listed are zero.

@@ -24,7 +24,7 @@ const GATHER: u32 = 8;
 
 #[derive(Clone)]
 struct Resource {
-    gl_context: Handle,
+    share_group: Handle,
     /// As it was at registration.
     storage: Storage,
     flags: u32,
@@ -37,13 +37,13 @@ impl Kind for Resource {
 }
 
 impl Driver {
-    /// The current GL context, if it is this driver's.
+    /// The share group of the current GL context, if that is this driver's.
     pub(super) fn native_gl_context(&mut self) -> Result<Handle> {
         let current = self.current_gl()?;
         match current.window_system {
             WindowSystem::Glx if OPTIONS.foreign_gl => Err(UNKNOWN.into()),
             WindowSystem::Egl if OPTIONS.foreign_gl => Err(OPERATING_SYSTEM.into()),
-            _ => Ok(current.id),
+            _ => Ok(current.share_group),
         }
     }
 
@@ -53,19 +53,19 @@ impl Driver {
         allowed: u32,
         find: impl FnOnce() -> Result<Storage>,
     ) -> Result<Handle> {
-        let (device, gl_context) = (self.device()?, self.native_gl_context()?);
+        let (device, share_group) = (self.device()?, self.native_gl_context()?);
         ensure!(flags & !allowed == 0 && flags & ACCESS != ACCESS, INVALID_VALUE, "flags {flags:#x} are invalid");
         if device != GL_DEVICE {
             return Err(UNKNOWN.into());
         }
-        self.create(Resource { gl_context, storage: find()?, flags, mapped: None })
+        self.create(Resource { share_group, storage: find()?, flags, mapped: None })
     }
 
-    /// A resource, for a call that needs the very GL context that registered it.
+    /// A resource, for a call that needs a GL context of the share group that registered it.
     fn resource_in_gl(&mut self, handle: Handle) -> Result<Resource> {
         let resource = self.own::<Resource>(handle)?.clone();
-        let same = self.current_gl()?.id == resource.gl_context;
-        ensure!(same, INVALID_GRAPHICS_CONTEXT, "{handle} was registered under another GL context");
+        let same = self.current_gl()?.share_group == resource.share_group;
+        ensure!(same, INVALID_GRAPHICS_CONTEXT, "{handle} was registered in another share group");
         Ok(resource)
     }
 
@@ -123,7 +123,13 @@ impl Driver {
         if self.objects.find::<EglResource>(handle).is_some() {
             return self.unregister_egl_image(handle);
         }
-        let (context, resource) = (self.context()?, self.resource_in_gl(handle)?);
+        let (context, resource) = (self.context()?, self.own::<Resource>(handle)?.clone());
+        // Once its share group is gone, any context of the driver will do.
+        if self.is_dead_share_group(resource.share_group) {
+            self.native_gl_context()?;
+        } else {
+            self.resource_in_gl(handle)?;
+        }
         // After a sticky error, unmapping is no longer possible.
         let stranded = self.check_poison(context).is_err();
         ensure!(resource.mapped.is_none() || stranded, ALREADY_MAPPED, "{handle} is still mapped");

@@ -28,7 +28,7 @@ fn reliable(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) ->
         _ if OPTIONS.stub => Err(STUB_LIBRARY.into()),
         "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString" | "cuGetProcAddress" => body(d),
         "cuInit" if OPTIONS.no_devices => Err(NO_DEVICE.into()),
-        _ if d.cuda_initialised || function == "cuInit" => body(d),
+        _ if d.cuda_initialised || function == "cuInit" => d.check_no_capture(function).and_then(|()| body(d)),
         _ => Err(NOT_INITIALIZED.into()),
     })
 }

@@ -1,7 +1,7 @@
 //! Streams. A created stream's queue has the stream's handle; the default streams get theirs on first use.
 
 use super::context::thread_number;
-use super::{call, release};
+use super::{call, release, reliable};
 use crate::abi::Out;
 use crate::driver::Driver;
 use crate::fault::{
@@ -13,6 +13,7 @@ use crate::queue::{Capture, Point, Progress, Queue, Role, Work};
 const LEGACY: Handle = Handle(1);
 pub const PER_THREAD: Handle = Handle(2);
 const NON_BLOCKING: u32 = 1;
+const RELAXED: u32 = 2;
 
 struct Stream;
 
@@ -84,6 +85,21 @@ impl Driver {
         Ok(self.submit(queue, work))
     }
 
+    /// Ends every capture, as the real driver does for a call that is unsafe beside one. The relaxed capture mode allows
+    /// all of these but a wait for the whole context.
+    pub(super) fn check_no_capture(&mut self, function: &str) -> Result {
+        const UNSAFE: &str = "cuEventQuery cuEventSynchronize cuStreamQuery cuStreamSynchronize cuMemAlloc cuMemFree \
+            cuModuleLoadData cuSurfObjectCreate cuGraphicsMapResources cuGraphicsUnmapResources";
+        let is_relaxed = self.capture_modes.get(&thread_number()) == Some(&RELAXED);
+        if function != "cuCtxSynchronize" && (is_relaxed || !UNSAFE.split(' ').any(|name| name == function)) {
+            return Ok(());
+        }
+        let captures = self.queues.values_mut().filter(|queue| queue.capture == Capture::Active);
+        let ended = captures.map(|queue| queue.capture = Capture::Invalidated).count();
+        ensure!(ended == 0, STREAM_CAPTURE_UNSUPPORTED, "this has ended a graph capture");
+        Ok(())
+    }
+
     pub(super) fn synchronise(&mut self, stream: Handle) -> Result {
         let queue = self.running_queue(stream)?;
         // The marker picks up what the legacy stream's rules add.
@@ -137,7 +153,9 @@ extern "C" fn cuStreamSynchronize(stream: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
-    call("cuStreamQuery", |d| {
+    // The library's watchdog calls this at any time, so it must not take a failure that a test means for another call.
+    reliable("cuStreamQuery", |d| {
+        d.check_poison(d.context()?)?;
         let queue = d.running_queue(stream)?;
         d.query(d.tail(queue))
     })
@@ -176,5 +194,16 @@ extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
             Capture::Invalidated => Err(STREAM_CAPTURE_INVALIDATED.into()),
             Capture::Off => Err(violation!(ILLEGAL_STATE, "the stream is not being captured")),
         }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) -> Code {
+    reliable("cuThreadExchangeStreamCaptureMode", |d| {
+        // SAFETY: the caller passes the address of a mode.
+        let (mode, thread) = (unsafe { &mut *mode }, thread_number());
+        *mode = if *mode == 0 { d.capture_modes.remove(&thread) } else { d.capture_modes.insert(thread, *mode) }
+            .unwrap_or(0);
+        Ok(())
     })
 }

@@ -62,14 +62,15 @@ impl State {
         let id = self.objects.fresh_handle();
         let share_group = self.gl_contexts.get(&share).map_or(id, |shared| shared.share_group);
         let window_system = WindowSystem::Egl;
+        self.share_groups.insert(share_group);
         self.gl_contexts
             .insert(address, Context { id, share_group, window_system, unflushed: Vec::new(), destroyed: false });
     }
 
     /// Whether `owner` is a share group whose contexts are all destroyed.
     pub fn is_dead_share_group(&self, owner: Handle) -> bool {
-        let mut members = self.gl_contexts.values().filter(|context| context.share_group == owner).peekable();
-        members.peek().is_some() && members.all(|context| context.destroyed)
+        let mut members = self.gl_contexts.values().filter(|context| context.share_group == owner);
+        self.share_groups.contains(&owner) && members.all(|context| context.destroyed)
     }
 }
 
