@@ -10,11 +10,13 @@ use crate::types::{Error, ErrorKind, Result, lock};
 /// Something that must act when the device is lost.
 pub(crate) trait LossListener: Send + Sync {
     /// This may be called many times, on any thread, from inside any call of the back end. It must not call the back
-    /// end, nor take a lock that is held during such calls. It returns whether it had anything to do.
+    /// end, nor take a lock that is held during such calls. It returns whether it should soon be called again.
     fn device_lost(&self) -> bool;
 
     /// Whether it has been waiting for the device, without any progress, since it was last asked.
-    fn is_stalled(&self) -> bool;
+    fn is_stalled(&self) -> bool {
+        false
+    }
 }
 
 /// Whether a device is lost, and who wants to know.
@@ -60,7 +62,7 @@ impl Loss {
         self.ask_all(|listener| listener.is_stalled())
     }
 
-    /// Returns whether any had something to do.
+    /// Returns whether any should soon be told again.
     pub(crate) fn tell_listeners(&self) -> bool {
         self.ask_all(|listener| listener.device_lost())
     }

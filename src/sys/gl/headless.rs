@@ -198,7 +198,7 @@ fn release_at_thread_exit(context: &Arc<EglContext>) {
 
     thread_local!(static RELEASE: Release = const { Release(Cell::new(0)) });
     // SAFETY: the call takes no arguments, and only returns the thread's number.
-    let is_main_thread = unsafe { libc::syscall(libc::SYS_gettid) } == std::process::id().into();
+    let is_main_thread = unsafe { libc::syscall(libc::SYS_gettid) } == std::process::id() as libc::c_long;
     // The main thread keeps its context, for the destructors that run when the process exits.
     #[allow(irrefutable_let_patterns)]
     if let (RawContext::Egl(handle), false) = (context.0.raw_context(), is_main_thread) {

@@ -168,7 +168,8 @@ impl Socket {
 
 impl LossListener for Socket {
     /// The other process must not wait for frames or slots that will never come.
-    fn device_lost(&self) {
+    fn device_lost(&self) -> bool {
         self.hang_up();
+        false
     }
 }

@@ -4,11 +4,11 @@ use super::link::{Imported, ImportedObject};
 use crate::engine::connection::Connection;
 use crate::engine::route::phases::Setup;
 use crate::hal::{DeviceMemory, Queue};
-use crate::sys::gl::{Current, Fence, GlObject, HostCopyInvalidator};
+use crate::sys::gl::{Current, Fence, GlObject};
 use crate::types::{Result, ensure};
 
 struct SharedImage {
-    uploads: HostCopyInvalidator,
+    texture: GlObject,
 }
 
 /// Connects `texture`, whose storage is `image`: the EGL display, then the EGLImage.
@@ -22,9 +22,8 @@ pub(in crate::engine) unsafe fn connect(setup: Setup<'_>, texture: GlObject, ima
     Fence::finish(gl)?;
     // SAFETY: the caller keeps the image alive.
     let memory = unsafe { backend.importer().open_as_texture(image, &texture.shape().image()) }?;
-    let uploads = gl.checked("attaching an EGLImage", || HostCopyInvalidator::new(gl, &texture))?;
     let memory = DeviceMemory::new(backend, texture.shape(), memory)?;
-    Ok(Connection::new(texture, memory, Imported(Box::new(SharedImage { uploads }))))
+    Ok(Connection::new(texture, memory, Imported(Box::new(SharedImage { texture }))))
 }
 
 impl ImportedObject for SharedImage {
@@ -43,7 +42,7 @@ impl ImportedObject for SharedImage {
     }
 
     fn update_gl(&mut self, gl: Current<'_>) -> Result<()> {
-        self.uploads.invalidate(gl, &mut None);
+        gl.drop_host_copies(std::iter::once(self.texture));
         Ok(())
     }
 }

@@ -144,7 +144,7 @@ impl Words<'_> {
     }
 
     fn one_of<T>(&mut self, known: impl IntoIterator<Item = (u64, T)>) -> Result<T> {
-        let word = self.number()?;
+        let word: u64 = self.number()?;
         let found = known.into_iter().find(|(code, _)| *code == word);
         found.map(|(_, value)| value).ok_or_else(|| protocol_error(format_args!("the code {word:#x} is unknown")))
     }
