@@ -21,6 +21,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use super::batch::{Batch, Reading, Shared, Writing};
 use super::device::Device;
@@ -39,7 +40,7 @@ use crate::types::{Result, Route, TOKEN, Token};
 /// [`refresh`](Self::refresh). Dropping it waits for the device's last use of it.
 pub struct Imported<D> {
     object: Object,
-    info: FrameInfo,
+    info: Arc<FrameInfo>,
     device: PhantomData<D>,
 }
 
@@ -77,7 +78,7 @@ impl<D: Device> Imported<D> {
 
     /// Whether both GL and the device work on the source's own memory.
     pub fn is_zero_copy(&self) -> bool {
-        self.info.gl_way.is_zero_copy() && self.info.device_way.is_zero_copy()
+        self.object.is_zero_copy()
     }
 
     /// Says that the producer has finished writing a new frame to the source. GL's copy, if it has one, is made now, and the device's at the

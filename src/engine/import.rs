@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use super::device::Device;
 use super::object::{Object, Origin};
 pub use super::route::imported::desc::{Fourcc, FrameDesc};
-pub(crate) use super::route::imported::frame::FrameInfo;
+pub use super::route::imported::frame::FrameInfo;
 pub use super::route::imported::source::Source;
 use super::route::imported::{Imported, egl_image, frame};
 use crate::hal::{Plane, Way};
@@ -16,10 +17,16 @@ use crate::types::{ImageDesc, Result, Route, Shape, Target, ensure};
 
 impl Object {
     /// Imports a frame, which the device maps as a buffer of bytes.
-    pub(crate) fn import_frame(device: &Device, source: Source) -> Result<(Self, FrameInfo)> {
+    pub(crate) fn import_frame(device: &Device, source: Source) -> Result<(Self, Arc<FrameInfo>)> {
         let (connection, info) = frame::connect(device.setup(device.gl.check()?), &device.chooser, source)?;
         let route = if info.gl_way == Way::Copy { Route::Staged } else { info.device_way.route() };
-        Ok((Self { connection, origin: Origin::Imported { _texture: None }, device: device.clone(), route }, info))
+        let info = Arc::new(info);
+        Ok((Self { connection, origin: Origin::Frame(info.clone()), device: device.clone(), route }, info))
+    }
+
+    /// What is known about the object if it is an imported frame.
+    pub(crate) fn frame(&self) -> Option<&FrameInfo> {
+        if let Origin::Frame(info) = &self.origin { Some(info) } else { None }
     }
 
     /// Makes a texture whose storage is an EGLImage. If the device cannot open the image, it takes the ordinary routes.
@@ -56,7 +63,7 @@ impl Object {
             }
             Err(error) => return Err(error),
         };
-        object.origin = Origin::Imported { _texture: Some(texture) };
+        object.origin = Origin::EglImage { _texture: texture };
         Ok(object)
     }
 

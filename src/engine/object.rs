@@ -24,11 +24,14 @@ pub(super) enum Origin {
         element: Layout,
     },
     AppImage,
-    /// Something else allocated it. For an EGLImage, this keeps the library's texture over it.
+    /// An EGLImage. This keeps the library's texture over it.
     #[cfg(import)]
-    Imported {
-        _texture: Option<crate::sys::gl::PlaneTexture>,
+    EglImage {
+        _texture: crate::sys::gl::PlaneTexture,
     },
+    /// A frame that something else allocated.
+    #[cfg(import)]
+    Frame(std::sync::Arc<super::import::FrameInfo>),
 }
 
 /// A GL object that a device can use. Dropping it waits for the last use of it.
@@ -169,10 +172,11 @@ impl Object {
     fn check_not_imported(&self) -> Result<()> {
         #[cfg(import)]
         ensure!(
-            !matches!(self.origin, Origin::Imported { .. }),
+            !matches!(self.origin, Origin::EglImage { .. } | Origin::Frame(_)),
             InvalidArgument,
-            "the storage of {} is an EGLImage: import another",
-            self.connection.object
+            "the storage of {} is {}: import another",
+            self.connection.object,
+            if self.frame().is_some() { "an imported frame" } else { "an EGLImage" }
         );
         Ok(())
     }
@@ -190,6 +194,10 @@ impl Object {
     }
 
     pub(crate) fn is_zero_copy(&self) -> bool {
+        #[cfg(import)]
+        if let Some(frame) = self.frame() {
+            return frame.gl_way.is_zero_copy() && frame.device_way.is_zero_copy();
+        }
         self.route != Route::Staged && self.connection.proxy.is_none()
     }
 
@@ -294,6 +302,13 @@ impl Object {
     /// What the object is mapped for and on which queue, if it is mapped.
     pub(crate) fn mapping(&self) -> Option<(Access, Queue)> {
         self.connection.state.access().map(|access| (access, self.connection.queue))
+    }
+
+    pub(crate) fn is_frame(&self) -> bool {
+        #[cfg(import)]
+        return self.frame().is_some();
+        #[cfg(not(import))]
+        false
     }
 
     pub(crate) fn check_made_by(&self, device: &Device) -> Result<()> {

@@ -8,13 +8,19 @@ mod context;
 mod device;
 mod gl;
 mod guard;
+#[cfg(import)]
+mod import;
 mod kind;
 mod object;
+#[cfg(import)]
+mod peer;
 mod ping_pong;
 mod ring;
 mod view;
 
 pub use crate::engine::Access;
+#[cfg(import)]
+pub use crate::engine::import::FrameInfo;
 pub use crate::engine::ring::Timeout;
 pub use crate::engine::transfer::{Home, LinearMemory, Transfer};
 pub use crate::hal::ElementType;
@@ -24,6 +30,8 @@ pub use gl::{AnyContext, Storage};
 pub use guard::{Claimed, Guard, Refusal};
 pub use kind::Kind;
 pub use object::Object;
+#[cfg(import)]
+pub use peer::PeerSide;
 pub use ping_pong::PingPong;
 pub use ring::{Lent, Part, RingEnd};
 pub use view::View;

@@ -75,7 +75,8 @@ impl Object {
 
     /// What it holds.
     pub fn kind(&self) -> Kind {
-        Kind::of(self.0.shape())
+        // An imported frame is textures to GL, and a buffer to the device.
+        Kind::of(if self.0.is_frame() { self.0.memory().shape } else { self.0.shape() })
     }
 
     /// What it is mapped for, if it is.
@@ -94,15 +95,20 @@ impl Object {
         Ok(())
     }
 
+    fn check_gl_can_transfer(&self, level: u32) -> Result<()> {
+        ensure!(!self.0.is_frame(), InvalidArgument, "an imported frame has no upload or download: map it instead");
+        self.check_unmapped().and(self.kind().check_level(level))
+    }
+
     /// Writes one level, or a whole buffer, through GL.
     pub fn upload(&mut self, level: u32, bytes: &[u8]) -> Result<()> {
-        self.check_unmapped().and(self.kind().check_level(level))?;
+        self.check_gl_can_transfer(level)?;
         self.0.upload(level, bytes)
     }
 
     /// Reads one level, or a whole buffer, through GL.
     pub fn download(&self, level: u32, bytes: &mut [u8]) -> Result<()> {
-        self.check_unmapped().and(self.kind().check_level(level))?;
+        self.check_gl_can_transfer(level)?;
         self.0.download(level, bytes)
     }
 

@@ -23,13 +23,13 @@ pub enum Lent<'a> {
     Device(View<'a>),
 }
 
-enum Role<P> {
+pub(super) enum Role<P> {
     Sender(Sender<P>),
     Receiver(Receiver<P>),
 }
 
 /// The sender or the receiver of a ring, on GL's side or the device's. `P` is each frame's payload.
-pub struct RingEnd<P>(Role<P>);
+pub struct RingEnd<P>(pub(super) Role<P>);
 
 impl<P: Send + 'static> RingEnd<P> {
     /// Makes a ring, and gives its sender and its receiver. The device's end works on `stream`.

@@ -62,11 +62,7 @@ impl Cuda {
     /// Uses the primary context of the GPU with this [`ordinal`](Gpu::ordinal). If GL runs on another, frames go by the
     /// `Staged` route.
     pub fn on_gpu(gl: &Gl, ordinal: usize) -> Result<Self> {
-        Self::build(gl, |driver, _| {
-            let all = Gpu::all(driver)?;
-            let missing = || error!(InvalidArgument, "there is no GPU {ordinal}: CUDA has {}", all.len());
-            Context::primary(driver, all.get(ordinal).ok_or_else(missing)?)
-        })
+        Self::build(gl, |driver, _| primary_context(driver, ordinal))
     }
 
     /// Uses the caller's cudarc context. If it is on another GPU than GL's, frames go by the `Staged` route.
@@ -126,6 +122,35 @@ impl Cuda {
         _ = unsafe { entered!(self.backend.context, call, cuStreamGetCtx(stream as _, &mut context)) };
         queue_of(stream as _, context)
     }
+}
+
+fn primary_context(driver: &'static Driver, ordinal: usize) -> Result<Context> {
+    let all = Gpu::all(driver)?;
+    let missing = || error!(InvalidArgument, "there is no GPU {ordinal}: CUDA has {}", all.len());
+    Context::primary(driver, all.get(ordinal).ok_or_else(missing)?)
+}
+
+/// A back end in a stream's context, for a process that has no GL, and that stream. A default stream is that of the
+/// current context or, if none is current, of the primary context of the GPU with this ordinal.
+///
+/// # Safety
+/// The stream and its context must outlive the results.
+#[cfg(all(feature = "dynamic", import))]
+pub(crate) unsafe fn without_gl(stream: usize, ordinal: usize) -> Result<(Arc<dyn Backend>, Queue)> {
+    let driver = Driver::get()?;
+    // SAFETY: the caller keeps the stream and its context alive, and the call writes one handle.
+    let context = unsafe {
+        let raw = match stream {
+            0..=super::queue::PER_THREAD_STREAM => super::context::current_context()?,
+            _ => {
+                let mut raw = std::ptr::null_mut();
+                super::driver::call!(driver, cuStreamGetCtx(stream as _, &mut raw)).map(|()| Some(raw))?
+            }
+        };
+        raw.map_or_else(|| primary_context(driver, ordinal), |raw| Context::borrowed(driver, raw))?
+    };
+    let (queue, gpu) = (queue_of(stream as _, context.cudarc().cu_ctx()), gpu_of(&context)?);
+    Ok((CudaBackend::new(context, gpu, Ok(())), queue))
 }
 
 fn gpu_of(context: &Context) -> Result<Gpu> {

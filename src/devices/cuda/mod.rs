@@ -19,6 +19,8 @@ mod sampler;
 mod view;
 
 pub use device::Cuda;
+#[cfg(all(feature = "dynamic", import))]
+pub(crate) use device::without_gl;
 pub use gpu::Gpu;
 pub use sampler::{Address, Filter, Sampler};
 pub use view::{RawSlice, Surface, TextureObject};

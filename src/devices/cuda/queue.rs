@@ -12,7 +12,7 @@ use crate::types::{Result, ThreadNumber, ensure};
 
 /// The handles that stand for a context's two default streams.
 const LEGACY_STREAM: usize = 1;
-const PER_THREAD_STREAM: usize = 2;
+pub(super) const PER_THREAD_STREAM: usize = 2;
 
 pub(super) fn stream(queue: Queue) -> CUstream {
     queue.handle as _

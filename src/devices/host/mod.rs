@@ -11,3 +11,5 @@ mod peer;
 mod view;
 
 pub use device::Host;
+#[cfg(all(feature = "dynamic", import))]
+pub(crate) use peer::gl_side;

@@ -27,6 +27,6 @@ impl Peer {
     }
 }
 
-fn gl_side(gl: &Gl) -> Result<Side> {
+pub(crate) fn gl_side(gl: &Gl) -> Result<Side> {
     engine::Device::new(gl.context(), HostBackend::shared()).map(Side::Gl)
 }

@@ -15,12 +15,15 @@ use crate::sys::gl::{Current, FrameTexture, GlObject};
 use crate::types::{Result, ensure};
 
 /// What the app may ask about an imported frame. None of it ever changes.
-pub(crate) struct FrameInfo {
+pub struct FrameInfo {
     /// The frame as the device sees it.
-    pub(crate) view: FrameDesc,
-    pub(crate) textures: Vec<FrameTexture>,
-    pub(crate) gl_way: Way,
-    pub(crate) device_way: Way,
+    pub view: FrameDesc,
+    /// A texture for each plane, or one external texture for all.
+    pub textures: Vec<FrameTexture>,
+    /// How GL reaches the frame.
+    pub gl_way: Way,
+    /// How the device reaches the frame.
+    pub device_way: Way,
 }
 
 /// The fields are in the order of destruction.
