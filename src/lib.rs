@@ -15,7 +15,7 @@
 //! # Features
 //! - `cuda` (default): the `Cuda` device. Neither building nor running needs the CUDA toolkit.
 //! - `opencl`: the `OpenCl` device. The ICD loader is loaded at run time.
-//! - `headless`: `Headless`, a GL context that needs no window or display (Unix).
+//! - `headless`: `Headless`, a GL context that needs no window or display.
 //! - `import`: frames that something else allocated, and `Peer`, a ring between processes (Linux and Android).
 //! - `cli`: the `glshare` program, whose `doctor` says which routes work on a machine, and why others do not.
 //!
@@ -64,7 +64,7 @@ pub use half::f16;
 #[cfg(feature = "opencl")]
 pub use opencl3;
 pub use sys::gl::Gl;
-#[cfg(all(feature = "headless", unix))]
+#[cfg(feature = "headless")]
 pub use sys::gl::{Headless, HeadlessOptions, Profile};
 pub use types::{Error, ErrorKind, Format, ImageDesc, Result, Route, Routing, Target};
 

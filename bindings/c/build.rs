@@ -1,8 +1,13 @@
-//! Gives the shared library the name that it is installed under.
+//! Gives the shared library the name that it is installed under, and says whether the system has imports.
 
 fn main() {
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libglshare.so.0");
+    let os = std::env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
+    println!("cargo::rustc-check-cfg=cfg(import)");
+    if os == "linux" || os == "android" {
+        println!("cargo::rustc-cfg=import");
+        // An Android package holds only libraries whose names end in ".so".
+        let version = if os == "linux" { ".0" } else { "" };
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libglshare.so{version}");
         // The guard and the drivers keep pointers into the library, so `dlclose` must not take it away.
         println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     }

@@ -17,15 +17,15 @@ pub struct AnyHeadless {
 impl AnyHeadless {
     /// Makes a context, and makes it current.
     pub fn new() -> Result<Self> {
-        #[cfg(all(feature = "headless", unix))]
+        #[cfg(feature = "headless")]
         return crate::sys::gl::Headless::new().map(|context| Self {
             gl: context.gl().clone(),
             set_current: Box::new(
                 move |current| if current { context.make_current() } else { context.make_not_current() },
             ),
         });
-        #[cfg(not(all(feature = "headless", unix)))]
-        Err(crate::types::error!(Unsupported, "a headless context needs EGL, which this system lacks"))
+        #[cfg(not(feature = "headless"))]
+        Err(crate::types::error!(Unsupported, "this build of glshare lacks the feature `headless`"))
     }
 
     /// The context.

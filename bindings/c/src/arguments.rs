@@ -106,3 +106,14 @@ pub(crate) fn constant<T: Copy>(value: u32, prefix: &str, known: impl IntoIterat
     let found = known.into_iter().find(|(code, _)| *code == value);
     found.map(|(_, meaning)| meaning).ok_or_else(|| invalid!("{value:#x} is none of the {prefix} constants"))
 }
+
+/// Duplicates a descriptor that the caller keeps.
+#[cfg(import)]
+pub(crate) fn duplicate(fd: i32) -> Result<std::os::fd::OwnedFd> {
+    if fd < 0 {
+        return Err(invalid!("{fd} is not a file descriptor"));
+    }
+    // SAFETY: the number is borrowed for one system call, which checks it.
+    let duplicated = unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) }.try_clone_to_owned();
+    duplicated.map_err(|cause| invalid!("descriptor {fd} cannot be duplicated: {cause}"))
+}

@@ -95,7 +95,7 @@ impl Device {
     /// # Safety
     /// `native` must be null, or a live `CUcontext` or `cl_command_queue`, as `api` requires.
     unsafe fn new(api: u32, native: *mut c_void) -> Result<Self> {
-        constant(api, "GLSHARE_API_", [GLSHARE_API_CUDA, GLSHARE_API_OPENCL, GLSHARE_API_HOST].map(|api| (api, ())))?;
+        check_api(api)?;
         // SAFETY: the header requires the app to destroy its handles before their GL context.
         let gl = unsafe { Gl::current() }?;
         let (any, streams): (AnyDevice, _) = match api {
@@ -149,11 +149,21 @@ unsafe fn cuda(gl: &Gl, context: *mut c_void) -> glshare::Result<Cuda> {
     }
 }
 
+pub(crate) fn check_api(api: u32) -> Result<()> {
+    constant(api, "GLSHARE_API_", [GLSHARE_API_CUDA, GLSHARE_API_OPENCL, GLSHARE_API_HOST].map(|api| (api, ())))
+}
+
 const ROUTES: [(u32, Route); 3] = [
     (GLSHARE_ROUTE_REGISTERED, Route::Registered),
     (GLSHARE_ROUTE_EXTERNAL, Route::External),
     (GLSHARE_ROUTE_STAGED, Route::Staged),
 ];
+
+pub(crate) fn routing(route: u32) -> Result<Routing> {
+    let open = [(GLSHARE_ROUTE_AUTO, Routing::Auto), (GLSHARE_ROUTE_ZERO_COPY, Routing::ZeroCopy)];
+    let forced = ROUTES.map(|(code, route)| (code, Routing::Only(route)));
+    constant(route, "GLSHARE_ROUTE_", open.into_iter().chain(forced))
+}
 
 pub(crate) fn route_code(route: Route) -> u32 {
     ROUTES.iter().find(|(_, known)| *known == route).map_or(GLSHARE_ROUTE_AUTO, |(code, _)| *code)
@@ -192,9 +202,7 @@ pub unsafe extern "C" fn glshare_device_describe(
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_device_set_route(device: glshare_device, route: u32) -> glshare_status {
     call(|| {
-        let open = [(GLSHARE_ROUTE_AUTO, Routing::Auto), (GLSHARE_ROUTE_ZERO_COPY, Routing::ZeroCopy)];
-        let forced = ROUTES.map(|(code, route)| (code, Routing::Only(route)));
-        let routing = constant(route, "GLSHARE_ROUTE_", open.into_iter().chain(forced))?;
+        let routing = routing(route)?;
         handles::with(device, |device: &mut Device| {
             device.any = device.any.with_routing(routing);
             Ok(())

@@ -17,14 +17,15 @@ impl HandleType for Headless {
     const NAME: &str = "glshare_headless";
 }
 
-/// Makes a core-profile EGL context and makes it current: on an NVIDIA GPU, else another GPU, else in software.
+/// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else in
+/// software. On Windows it is a WGL context on the GPU that the system chooses.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_headless_create(headless: *mut glshare_headless) -> glshare_status {
     // SAFETY: the header requires `headless` to be writable.
     call(|| unsafe { Out::new(headless, "headless") }?.set(handles::insert(Headless::new()?)))
 }
 
-/// Makes the context current on this thread. Another thread that has it current must first let go of it, or end.
+/// Makes the context current on this thread. Another thread that has it current must first let go of it.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_headless_make_current(headless: glshare_headless) -> glshare_status {
     call(|| handles::with(headless, |headless: &mut Headless| Ok(headless.set_current(true)?)))

@@ -30,6 +30,12 @@ pub mod ping_pong;
 
 pub mod ring;
 
+pub mod peer;
+
+pub mod frame_desc;
+
+pub mod import;
+
 #[cfg(test)]
 mod tests {
     use std::path::Path;

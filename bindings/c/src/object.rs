@@ -14,7 +14,7 @@ use crate::ring::Ring;
 use crate::status::{Result, call, glshare_status, invalid};
 
 pub(crate) struct Object {
-    object: ffi::Object,
+    pub(crate) object: ffi::Object,
     device: Device,
 }
 
@@ -75,7 +75,7 @@ impl<'a> ObjectRef<'a> {
         }
     }
 
-    fn object(&self) -> Result<&ffi::Object> {
+    pub(crate) fn object(&self) -> Result<&ffi::Object> {
         match self {
             Self::Own(own) => Ok(&own.object),
             Self::Front(ping_pong, index) => Ok(ping_pong.inner.front(*index)?),
@@ -113,7 +113,7 @@ pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(ObjectRef<'_>) -
 
 /// # Safety
 /// `out` must be null or writable.
-unsafe fn make(
+pub(crate) unsafe fn make(
     device: glshare_device,
     out: *mut glshare_object,
     make: impl FnOnce(&ffi::AnyDevice) -> Result<ffi::Object>,

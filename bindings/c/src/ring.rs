@@ -49,6 +49,20 @@ unsafe impl Versioned for glshare_ring_desc {
     const NAME: &str = "glshare_ring_desc";
 }
 
+impl glshare_ring_desc {
+    /// The contents, the delivery and the depth.
+    ///
+    /// # Safety
+    /// `contents` must be null, or point to `count` readable structs.
+    pub(crate) unsafe fn plan(&self) -> Result<(Contents, Delivery, usize)> {
+        // SAFETY: the caller guarantees the array.
+        let contents = unsafe { contents(self.contents, self.count) }?;
+        let deliveries = [(GLSHARE_DELIVERY_FIFO, Delivery::Fifo), (GLSHARE_DELIVERY_LATEST, Delivery::Latest)];
+        let depth = if self.depth == 0 { 4 } else { self.depth as usize };
+        Ok((contents, constant(self.delivery, "GLSHARE_DELIVERY_", deliveries)?, depth))
+    }
+}
+
 pub(crate) struct Ring {
     pub(crate) end: RingEnd<u64>,
     pub(crate) streams: Streams,
@@ -101,10 +115,7 @@ pub unsafe extern "C" fn glshare_ring_create(
             (desc, device.stream(stream), Out::new(sender, "sender")?, Out::new(receiver, "receiver")?)
         };
         // SAFETY: the header requires `contents` to hold `count` structs.
-        let contents = unsafe { contents(desc.contents, desc.count) }?;
-        let depth = if desc.depth == 0 { 4 } else { desc.depth as usize };
-        let deliveries = [(GLSHARE_DELIVERY_FIFO, Delivery::Fifo), (GLSHARE_DELIVERY_LATEST, Delivery::Latest)];
-        let delivery = constant(desc.delivery, "GLSHARE_DELIVERY_", deliveries)?;
+        let (contents, delivery, depth) = unsafe { desc.plan() }?;
         let to_gl =
             constant(desc.direction, "GLSHARE_RING_", [(GLSHARE_RING_TO_GL, true), (GLSHARE_RING_FROM_GL, false)])?;
         let (sending, receiving) = RingEnd::pair(&device.any, to_gl, &contents, delivery, depth, stream)?;

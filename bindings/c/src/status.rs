@@ -69,7 +69,20 @@ macro_rules! invalid {
     };
 }
 
-pub(crate) use invalid;
+/// The body of an exported function that works on Linux and Android, and that fails on any other system.
+macro_rules! on_linux {
+    ($body:expr) => {{
+        #[cfg(import)]
+        return $body;
+        #[cfg(not(import))]
+        $crate::status::call(|| {
+            let message = "imports, exports and rings between processes work only on Linux and Android";
+            Err($crate::status::Failure::new($crate::status::GLSHARE_ERROR_UNSUPPORTED, message))
+        })
+    }};
+}
+
+pub(crate) use {invalid, on_linux};
 
 impl From<glshare::Error> for Failure {
     fn from(error: glshare::Error) -> Self {

@@ -18,7 +18,7 @@ mod formats;
 mod frame;
 mod framebuffer;
 mod group;
-#[cfg(all(feature = "headless", unix))]
+#[cfg(feature = "headless")]
 mod headless;
 #[cfg(feature = "dynamic")]
 pub(crate) mod inspect;
@@ -49,7 +49,7 @@ pub(crate) use fence::Fence;
 pub use frame::FrameTexture;
 #[cfg(import)]
 pub(crate) use frame::{Pinned, PlaneTexture};
-#[cfg(all(feature = "headless", unix))]
+#[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessOptions, Profile};
 pub(crate) use object::GlObject;
 pub(crate) use raw::Gl as Functions;

@@ -12,6 +12,7 @@ pub enum Platform {
     Glx,
     Egl,
     Gles,
+    Wgl,
 }
 
 /// Which GL a context runs on.
@@ -28,25 +29,31 @@ impl fmt::Display for Platform {
             Self::Glx => "GLX on the X display",
             Self::Egl => "headless EGL",
             Self::Gles => "headless EGL with GLES",
+            Self::Wgl => "WGL",
         })
     }
 }
 
-#[cfg(not(unix))]
 impl Platform {
-    pub fn open(self) -> Result<Gl> {
-        anyhow::bail!("doctor can make GL contexts on Linux only")
+    /// The platforms to try, best first.
+    pub fn candidates(is_headless: bool) -> &'static [Self] {
+        let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
+        match has_display && !is_headless {
+            _ if cfg!(windows) => &[Self::Wgl],
+            true => &[Self::Glx, Self::Egl, Self::Gles],
+            false => &[Self::Egl, Self::Gles],
+        }
     }
-}
 
-#[cfg(unix)]
-impl Platform {
     pub fn open(self) -> Result<Gl> {
         use glshare::{Headless, HeadlessOptions, Profile};
         let headless = |profile| Ok(Headless::with(&HeadlessOptions::default().profile(profile))?.gl().clone());
         match self {
+            #[cfg(unix)]
             Self::Glx => on_display(),
-            Self::Egl => headless(Profile::Core),
+            #[cfg(not(unix))]
+            Self::Glx => anyhow::bail!("this system has no GLX"),
+            Self::Egl | Self::Wgl => headless(Profile::Core),
             Self::Gles => headless(Profile::Es),
         }
     }

@@ -47,11 +47,8 @@ fn examine(options: &Options) -> Report {
             .note(format!("GLSHARE_ROUTE is \"{route}\", so programs use no other route: unset it to let them choose")),
         Err(error) => report.note(error.to_string()),
     }
-    let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
-    let platforms =
-        [Platform::Glx, Platform::Egl, Platform::Gles].into_iter().skip(usize::from(options.headless || !has_display));
     let mut failures = Vec::new();
-    report.gl = platforms.into_iter().find_map(|platform| {
+    report.gl = Platform::candidates(options.headless).iter().find_map(|&platform| {
         ask::<GlReport>(&Question::Gl(platform)).map_err(|reason| failures.push((platform, reason))).ok()
     });
     for (platform, reason) in failures.into_iter().filter(|(platform, _)| *platform != Platform::Gles) {

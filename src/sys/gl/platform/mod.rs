@@ -1,7 +1,7 @@
 //! Asks EGL, GLX and WGL which context is current, and whether one still exists. A library that the app has not loaded is never loaded here.
 
 /// Declares a table of a window system's functions, and `load`, which finds each of them by its name.
-#[cfg(unix)]
+#[cfg(any(unix, feature = "headless"))]
 macro_rules! functions {
     (struct $table:ident { $($name:ident($($argument:ty),*) -> $result:ty;)+ }) => {
         #[allow(non_snake_case)]
@@ -26,6 +26,9 @@ macro_rules! functions {
         }
     };
 }
+
+#[cfg(all(windows, feature = "headless"))]
+pub(super) use functions;
 
 #[cfg(unix)]
 pub(super) mod egl;
@@ -120,8 +123,8 @@ unsafe fn function<F: Copy>(library: &Library, name: &str) -> Option<F> {
 }
 
 /// The address of a library's symbol, or null.
-#[cfg(unix)]
-fn address(library: &Library, name: &str) -> *const c_void {
+#[cfg(any(unix, feature = "headless"))]
+pub(super) fn address(library: &Library, name: &str) -> *const c_void {
     // SAFETY: the symbol is only read as an address.
     unsafe { function(library, name) }.unwrap_or(std::ptr::null())
 }
