@@ -3,6 +3,7 @@
 mod handoff;
 mod objects;
 mod opencl;
+#[cfg(unix)]
 mod peers;
 mod rings;
 
@@ -15,13 +16,17 @@ use glshare_testkit::suite::Suite;
 static ALLOCATOR: Counting = Counting;
 
 fn main() -> ExitCode {
-    if let Some(code) = opencl::run_as_child().or_else(peers::run_as_child) {
+    let as_child = opencl::run_as_child();
+    #[cfg(unix)]
+    let as_child = as_child.or_else(peers::run_as_child);
+    if let Some(code) = as_child {
         return code;
     }
     let mut suite = Suite::default();
     handoff::add(&mut suite);
     objects::add(&mut suite);
     rings::add(&mut suite);
+    #[cfg(unix)]
     peers::add(&mut suite);
     opencl::add(&mut suite);
     suite.run()

@@ -3,9 +3,9 @@
 // Errors   A call returns GLSHARE_OK or a GLSHARE_ERROR_ code, and glshare_error_message() says what was found and what
 //          to do. A call that fails writes none of its results.
 // Handles  They are opaque, and never reused: a null, destroyed or mistyped one is an error. They can be destroyed in
-//          any order, but before the GL context that they were made on.
-// Threads  A handle belongs to the thread that made it, and needs its GL context current. The device's end of a ring
-//          needs neither: any thread may use it, one at a time.
+//          any order. End every mapping and step before the last GL context that shares with theirs is destroyed.
+// Threads  Any thread may use a handle, one at a time, and may destroy it. A call that does any work needs the handle's
+//          GL context current, or one that shares with it. The device's end of a ring needs none.
 // Structs  Zero a struct, and set `size` to its sizeof. Fields that are 0 take their defaults, and later versions only
 //          add fields at the end.
 // Streams  CUDA takes a cudaStream_t or a CUstream. 0 is always the legacy default stream, so a program that is
@@ -156,6 +156,18 @@
 
 // A timeout that never expires. Any negative timeout means the same.
 #define GLSHARE_FOREVER (-1)
+
+// The formats of frames. The names give the order of the bytes in memory, and the values are those of drm_fourcc.h. This
+// one is DRM_FORMAT_ABGR8888.
+#define GLSHARE_FOURCC_RGBA 875708993
+#define GLSHARE_FOURCC_RGBX 875709016
+#define GLSHARE_FOURCC_BGRA 875713089
+#define GLSHARE_FOURCC_BGRX 875713112
+#define GLSHARE_FOURCC_R8 538982482
+#define GLSHARE_FOURCC_RG8 943215175
+
+// A plane of luma, and a plane of U and V at half the size, rounded up.
+#define GLSHARE_FOURCC_NV12 842094158
 
 typedef struct glshare_device_opaque glshare_device_opaque;
 
@@ -316,6 +328,57 @@ typedef struct glshare_ring_desc {
 
 // One end of a ring: slots that the sender fills while the receiver uses earlier ones.
 typedef struct glshare_ring_opaque *glshare_ring;
+
+// This process's end of a ring between processes.
+typedef struct glshare_peer_desc {
+    size_t size;
+    // The stream that a device's end works on. On CUDA it also gives the context: stream 0 is that of the current
+    // context or, if none is current, of the first GPU's primary context. OpenCL needs a queue.
+    void *stream;
+    // How long the other process may keep this one waiting, in the handshake or in a call with GLSHARE_FOREVER. After
+    // that the ring is disconnected. The default is 10 seconds.
+    uint64_t timeout_ns;
+    // 0 for GL's end, on the GL context that is current. A GLSHARE_API_ constant for a device's end, which needs no GL.
+    uint32_t api;
+    // A GLSHARE_ROUTE_ constant, for the routes that this process agrees to.
+    uint32_t route;
+} glshare_peer_desc;
+
+// The layout of a frame that something else allocated. Its first row is at GL's texture coordinate t = 0.
+typedef struct glshare_frame_desc {
+    size_t size;
+    // The size of the memory: an input of glshare_import_host, and an output of glshare_frame_describe.
+    size_t bytes;
+    // For each plane, the bytes from the start of its memory to its first row.
+    size_t offsets[4];
+    // For each plane, the bytes from the start of one row to the start of the next.
+    size_t pitches[4];
+    // A dma-buf's DRM format modifier. 0 is DRM_FORMAT_MOD_LINEAR. Pass DRM_FORMAT_MOD_INVALID if it is not known.
+    uint64_t modifier;
+    // A GLSHARE_FOURCC_ constant.
+    uint32_t fourcc;
+    uint32_t width;
+    uint32_t height;
+    // The number of planes. By default they are those that have an offset or a pitch. If none has, the rows and the
+    // planes are tightly packed.
+    uint32_t planes;
+} glshare_frame_desc;
+
+// How GL and the device have an imported frame. None of this ever changes.
+typedef struct glshare_frame_info {
+    size_t size;
+    // The GL name of a texture for each plane, which samples as RGBA, R or RG whatever the order of its bytes. Where
+    // EGL takes NV12 only as a whole, there is one external texture, which samples as RGB.
+    uint32_t textures[4];
+    // The number of textures.
+    uint32_t count;
+    // What to bind them to: GL_TEXTURE_2D or GL_TEXTURE_EXTERNAL_OES.
+    uint32_t target;
+    // 1 if GL works on the frame's own memory, and 0 if it has a copy.
+    int32_t gl_zero_copy;
+    // The same for the device.
+    int32_t device_zero_copy;
+} glshare_frame_info;
 #define GLSHARE_OK 0
 
 // A ring had no slot or no new frame in time. Nothing has changed.
@@ -324,7 +387,7 @@ typedef struct glshare_ring_opaque *glshare_ring;
 // No GL context is current on this thread.
 #define GLSHARE_ERROR_NO_CONTEXT 2
 
-// The current GL context is not the one that the handle was made on.
+// The current GL context does not share objects with the one that the handle was made on.
 #define GLSHARE_ERROR_WRONG_CONTEXT 3
 
 // The GL context that the handle was made on has been destroyed.
@@ -366,7 +429,7 @@ typedef struct glshare_ring_opaque *glshare_ring;
 // A handle is null, has been destroyed, or is of another type.
 #define GLSHARE_ERROR_INVALID_HANDLE 16
 
-// The handle belongs to another thread, another thread is using it now, or the call came from the log callback.
+// Another thread is using the handle now, or the call came from the log callback.
 #define GLSHARE_ERROR_WRONG_THREAD 17
 
 // A bug in glshare. Please report the message.
@@ -390,11 +453,15 @@ const char *glshare_version(void);
 // which is the initial state. Once this returns, the previous callback is no longer called.
 glshare_status glshare_set_log(glshare_log_callback callback, void *user, uint32_t level);
 
-// Makes a core-profile EGL context and makes it current: on an NVIDIA GPU, else another GPU, else in software.
+// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else in
+// software. On Windows it is a WGL context on the GPU that the system chooses.
 glshare_status glshare_headless_create(glshare_headless *headless);
 
-// Makes the context current again, after another one was.
+// Makes the context current on this thread. Another thread that has it current must first let go of it.
 glshare_status glshare_headless_make_current(glshare_headless headless);
+
+// Lets go of the context if it is current on this thread, so that another thread can take it.
+glshare_status glshare_headless_make_not_current(glshare_headless headless);
 
 // Gives the address of a GL function, for a loader. EGL may give an address even for a name that it does not know.
 glshare_status glshare_headless_proc_address(glshare_headless headless, const char *name, void **address);
@@ -406,12 +473,14 @@ glshare_status glshare_headless_destroy(glshare_headless headless);
 //
 // CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
 // if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
-// is made from the device, so destroy those handles before cudaDeviceReset. No glshare call changes which context is
-// current.
+// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be destroyed.
+// No glshare call changes which context is current.
 //
 // OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
 // queue, on the device that GL runs on if there is one.
-glshare_status glshare_device_create(uint32_t api, void *native, glshare_device *device);
+glshare_status glshare_device_create(uint32_t api,
+                                     void *native,
+                                     glshare_device *device);
 
 // Fills in `info`, whose `size` must be set.
 glshare_status glshare_device_describe(glshare_device device, struct glshare_device_info *info);
@@ -653,6 +722,89 @@ glshare_status glshare_ring_resize(glshare_ring ring, const struct glshare_desc 
 
 // Destroys one end of a ring. The other end then gets GLSHARE_ERROR_DISCONNECTED.
 glshare_status glshare_ring_destroy(glshare_ring ring);
+
+// Makes the sender of a ring whose receiver is in another process, which calls glshare_peer_receive. One of the two has
+// GL's end, and the other a device's. This waits for the other process, and ignores `ring->direction`.
+//
+// `socket` is a connected Unix stream socket, which from now on carries nothing else. The library duplicates it, so the
+// caller closes its own. If the other process ends or breaks the protocol, calls give GLSHARE_ERROR_DISCONNECTED. Such a
+// ring cannot be resized. It works on Linux and Android, and gives GLSHARE_ERROR_UNSUPPORTED elsewhere.
+glshare_status glshare_peer_send(int32_t socket,
+                                 const struct glshare_peer_desc *desc,
+                                 const struct glshare_ring_desc *ring,
+                                 glshare_ring *sender);
+
+// Makes the receiver of a ring whose sender is in another process. See glshare_peer_send. The sender says what the
+// frames hold, so describe the objects once a frame has arrived. A sender in Rust must have a u64 as its payload.
+glshare_status glshare_peer_receive(int32_t socket, const struct glshare_peer_desc *desc, glshare_ring *receiver);
+
+// Imports a frame in the host's memory, which has `desc->bytes` bytes and must outlive the handle.
+//
+// An imported frame is an object like any other. GL samples it as textures (see glshare_frame_describe), and a device
+// maps it as a buffer of bytes. Import it once. Then, for each new picture in the same memory, call
+// glshare_frame_finish, let the producer write, and call glshare_frame_refresh. Nothing else may use the memory while
+// the frame is mapped.
+//
+// `access` is GLSHARE_ACCESS_READ_WRITE, or GLSHARE_ACCESS_READ if the memory must never be written. Imports and the
+// export work on Linux and Android, and give GLSHARE_ERROR_UNSUPPORTED elsewhere.
+glshare_status glshare_import_host(glshare_device device,
+                                   const struct glshare_frame_desc *desc,
+                                   const void *memory,
+                                   uint32_t access,
+                                   glshare_object *frame);
+
+// Imports a dma-buf, with one descriptor for each plane or one for all. The library duplicates the descriptors, so the
+// caller closes its own. See glshare_import_host for how to use a frame.
+glshare_status glshare_import_dma_buf(glshare_device device,
+                                      const struct glshare_frame_desc *desc,
+                                      const int32_t *fds,
+                                      size_t count,
+                                      uint32_t access,
+                                      glshare_object *frame);
+
+// Imports a frame in a memfd or another regular file. It is used in place only if it has the seal F_SEAL_SHRINK. The
+// library duplicates the descriptor.
+glshare_status glshare_import_memfd(glshare_device device,
+                                    const struct glshare_frame_desc *desc,
+                                    int32_t fd,
+                                    uint32_t access,
+                                    glshare_object *frame);
+
+// Imports an AHardwareBuffer, which describes itself. The library takes a reference of its own.
+glshare_status glshare_import_hardware_buffer(glshare_device device,
+                                              void *buffer,
+                                              uint32_t access,
+                                              glshare_object *frame);
+
+// Imports the ANativeWindow_Buffer that ANativeWindow_lock has filled in. Destroy the frame before posting the buffer.
+glshare_status glshare_import_window_buffer(glshare_device device,
+                                            const void *buffer,
+                                            uint32_t access,
+                                            glshare_object *frame);
+
+// Makes a 2D texture whose storage is an EGLImage of the current EGL display. The image must outlive the handle. The
+// result is an ordinary texture, and not a frame.
+glshare_status glshare_import_egl_image(glshare_device device,
+                                        void *image,
+                                        const struct glshare_desc *desc,
+                                        glshare_object *texture);
+
+// Fills in `desc` with the layout of an imported frame in the memory that a map gives, and `info` with its textures.
+// Either may be null, and otherwise its `size` must be set.
+glshare_status glshare_frame_describe(glshare_object frame,
+                                      struct glshare_frame_desc *desc,
+                                      struct glshare_frame_info *info);
+
+// Says that the producer has finished writing a new picture into an imported frame's memory.
+glshare_status glshare_frame_refresh(glshare_object frame);
+
+// Waits until GL and the device have done all their work on an imported frame, so that the producer may write again.
+glshare_status glshare_frame_finish(glshare_object frame);
+
+// Exports level 0 of a 2D texture as a dma-buf, where EGL has EGL_MESA_image_dma_buf_export. It fills in `desc`, whose
+// `size` must be set, and the four elements of `fds`: a descriptor for each plane, which the caller must close, and -1
+// in the others. This waits for the work so far. The caller must order later work itself.
+glshare_status glshare_export_dma_buf(glshare_object texture, struct glshare_frame_desc *desc, int32_t *fds);
 
 #ifdef __cplusplus
 }  // extern "C"

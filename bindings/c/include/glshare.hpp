@@ -2,125 +2,32 @@
 //
 // A failure throws glshare::Error. Destructors never throw, so they cannot report a failure: to see one, end a guard by
 // calling its unmap() or finish(). A stream is a cudaStream_t, a CUstream or a cl_command_queue.
+//
+// Every owner can be moved, and has an empty state, so it can be a member that is filled in later.
 
 #ifndef GLSHARE_HPP
 #define GLSHARE_HPP
 
 #include <array>
-#include <chrono>
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <stdexcept>
 #include <type_traits>
 #include <vector>
 
 #include "glshare.h"
+#include "glshare/descs.hpp"
+#include "glshare/dma_buf.hpp"
+#include "glshare/enums.hpp"
+#include "glshare/mapping.hpp"
+#include "glshare/owner.hpp"
 
 namespace glshare {
-
-class Error : public std::runtime_error {
-public:
-    // Describes the failure that this thread's last call returned.
-    explicit Error(glshare_status status)
-        : std::runtime_error(glshare_error_message()), status_(status), driver_code_(glshare_error_driver_code()) {}
-
-    glshare_status status() const noexcept { return status_; }
-    std::int32_t driver_code() const noexcept { return driver_code_; }
-
-private:
-    glshare_status status_;
-    std::int32_t driver_code_;
-};
-
-inline void check(glshare_status status) {
-    if (status != GLSHARE_OK) throw Error(status);
-}
-
-// Makes one of the C structs, with `size` set and every other field at its default.
-template <class Struct>
-Struct sized() noexcept {
-    Struct value{};
-    value.size = sizeof value;
-    return value;
-}
-
-inline glshare_desc buffer_desc(std::size_t bytes) noexcept {
-    auto desc = sized<glshare_desc>();
-    desc.target = GLSHARE_TARGET_BUFFER;
-    desc.bytes = bytes;
-    return desc;
-}
-
-inline glshare_desc image_desc(std::uint32_t width, std::uint32_t height, std::uint32_t format) noexcept {
-    auto desc = sized<glshare_desc>();
-    desc.width = width;
-    desc.height = height;
-    desc.format = format;
-    return desc;
-}
-
-inline glshare_layout layout(void *memory, std::size_t bytes, std::uint32_t element = GLSHARE_ELEMENT_U8) noexcept {
-    auto result = sized<glshare_layout>();
-    result.memory = memory;
-    result.bytes = bytes;
-    result.element = element;
-    return result;
-}
-
-using Timeout = std::chrono::nanoseconds;
-
-namespace detail {
-
-// Calls a function whose last parameter is its result.
-template <class Result, class Function, class... Arguments>
-Result ask(Function function, Arguments... arguments) {
-    Result result{};
-    check(function(arguments..., &result));
-    return result;
-}
-
-inline bool in_time(glshare_status status) {
-    if (status != GLSHARE_TIMEOUT) check(status);
-    return status == GLSHARE_OK;
-}
-
-// The C functions wait for ever on a negative timeout, so a deadline that has already passed becomes 0.
-inline std::int64_t nanoseconds(Timeout timeout) noexcept { return timeout.count() < 0 ? 0 : timeout.count(); }
-
-template <class Handle>
-class Owner {
-public:
-    // The C handle, or null after a move.
-    Handle get() const noexcept { return handle_.get(); }
-
-protected:
-    using End = glshare_status (*)(Handle);
-    // `end` destroys the handle. If it is null, the handle is only borrowed.
-    Owner(Handle handle, End end) noexcept : handle_(handle, Ender{end}) {}
-
-    // Gives up the handle after another function has ended it with `status`. If that failed, this throws and keeps the
-    // handle, so that the destructor still ends it.
-    void ended(glshare_status status) {
-        check(status);
-        static_cast<void>(handle_.release());
-    }
-
-private:
-    struct Ender {
-        End end;
-        void operator()(Handle handle) const noexcept {
-            if (end) end(handle);
-        }
-    };
-    std::unique_ptr<std::remove_pointer_t<Handle>, Ender> handle_;
-};
-
-}  // namespace detail
 
 class Headless : public detail::Owner<glshare_headless> {
 public:
     Headless() : Owner(detail::ask<glshare_headless>(glshare_headless_create), glshare_headless_destroy) {}
+    // An empty owner, which makes no context.
+    Headless(std::nullptr_t) noexcept {}
 
     void make_current() const { check(glshare_headless_make_current(get())); }
     void make_not_current() const { check(glshare_headless_make_not_current(get())); }
@@ -129,16 +36,11 @@ public:
     }
 };
 
-// An object in a batch, with what the device will do with it.
-struct Use {
-    glshare_object object;
-    std::uint32_t access;
-};
-
 // A buffer or an image. An object from a ping-pong or a ring is borrowed, and its calls fail once its owner is
 // destroyed.
 class Object : public detail::Owner<glshare_object> {
 public:
+    Object() noexcept = default;
     static Object adopt(glshare_object handle) noexcept { return {handle, glshare_object_destroy}; }
     static Object borrow(glshare_object handle) noexcept { return {handle, nullptr}; }
 
@@ -169,11 +71,16 @@ public:
     Use read_write() noexcept { return {get(), GLSHARE_ACCESS_READ_WRITE}; }
     Use overwrite() noexcept { return {get(), GLSHARE_ACCESS_OVERWRITE}; }
 
-    // The next three need the device to have the object. `Pointer` is a type such as `float *`, `cudaArray_t` or
-    // `cl_mem`.
+    // The next three need the device to have the object. `Pointer` is a type such as `float *`, `CUdeviceptr`,
+    // `cudaArray_t` or `cl_mem`.
     template <class Pointer = void *>
     Pointer memory(std::uint32_t level = 0) const {
-        return static_cast<Pointer>(detail::ask<void *>(glshare_object_memory, get(), level));
+        void *address = detail::ask<void *>(glshare_object_memory, get(), level);
+        if constexpr (std::is_integral_v<Pointer> && sizeof(Pointer) >= sizeof address) {
+            return static_cast<Pointer>(reinterpret_cast<std::uintptr_t>(address));
+        } else {
+            return static_cast<Pointer>(address);
+        }
     }
     unsigned long long surface(std::uint32_t level = 0) const {
         return detail::ask<unsigned long long>(glshare_object_surface, get(), level);
@@ -187,6 +94,7 @@ public:
     void copy_to(const glshare_layout &destination, void *stream) const {
         check(glshare_copy_to(get(), &destination, stream));
     }
+    void copy_to(const SourceLayout &destination, void *stream) const = delete;
     void copy_from_nv12(const glshare_layout &luma, const glshare_nv12 &nv12, void *stream) {
         check(glshare_copy_from_nv12(get(), &luma, &nv12, stream));
     }
@@ -194,44 +102,35 @@ public:
         check(glshare_clear(get(), level, rgba.data(), stream));
     }
 
+    // The next four are for an imported frame.
+    glshare_frame_desc frame_desc() const {
+        auto desc = sized<glshare_frame_desc>();
+        check(glshare_frame_describe(get(), &desc, nullptr));
+        return desc;
+    }
+    glshare_frame_info frame_info() const {
+        auto info = sized<glshare_frame_info>();
+        check(glshare_frame_describe(get(), nullptr, &info));
+        return info;
+    }
+    void refresh() { check(glshare_frame_refresh(get())); }
+    void finish() const { check(glshare_frame_finish(get())); }
+
+    DmaBuf export_dma_buf() const {
+        DmaBuf exported;
+        check(glshare_export_dma_buf(get(), &exported.desc_, exported.fds_.data()));
+        return exported;
+    }
+
 private:
     Object(glshare_object handle, End end) noexcept : Owner(handle, end) {}
 };
 
-// Keeps a batch of objects mapped for its lifetime: `Mapping mapped(stream, image.read(), points.overwrite());`
-template <std::size_t Count>
-class [[nodiscard]] Mapping {
-public:
-    template <class... Uses>
-    Mapping(void *stream, Uses... uses) : objects_{uses.object...} {
-        const std::array<std::uint32_t, Count> accesses{uses.access...};
-        check(glshare_map(objects_.data(), accesses.data(), Count, stream));
-    }
-    Mapping(const Mapping &) = delete;
-    Mapping &operator=(const Mapping &) = delete;
-
-    ~Mapping() {
-        // Unmapping the batch fails if one of its objects has been destroyed. The others are then unmapped one by one.
-        if (!mapped_ || glshare_unmap(objects_.data(), Count) == GLSHARE_OK) return;
-        for (glshare_object object : objects_) glshare_unmap(&object, 1);
-    }
-
-    void unmap() {
-        if (mapped_) check(glshare_unmap(objects_.data(), Count));
-        mapped_ = false;
-    }
-
-private:
-    std::array<glshare_object, Count> objects_;
-    bool mapped_ = true;
-};
-
-template <class... Uses>
-Mapping(void *, Uses...) -> Mapping<sizeof...(Uses)>;
-
 // One step of a ping-pong. The destructor cancels the step unless finish() was called.
 class [[nodiscard]] Step : public detail::Owner<glshare_ping_pong> {
 public:
+    Step() noexcept = default;
+
     void finish() { ended(glshare_ping_pong_finish(get())); }
 
 private:
@@ -241,6 +140,7 @@ private:
 
 class PingPong : public detail::Owner<glshare_ping_pong> {
 public:
+    PingPong() noexcept = default;
     explicit PingPong(glshare_ping_pong owned) noexcept : Owner(owned, glshare_ping_pong_destroy) {}
 
     // `index` is an object's place among the frame's contents.
@@ -279,6 +179,7 @@ public:
     bool fit(std::uint32_t width, std::uint32_t height, std::uint32_t keep) {
         return detail::ask<std::int32_t>(glshare_ping_pong_fit, get(), width, height, keep) != 0;
     }
+    bool fit(std::uint32_t width, std::uint32_t height, Keep keep) { return fit(width, height, detail::code(keep)); }
 
     Step step(void *stream) {
         check(glshare_ping_pong_begin(get(), stream));
@@ -292,6 +193,7 @@ public:
 // frame.
 class RingEnd : public detail::Owner<glshare_ring> {
 public:
+    RingEnd() noexcept = default;
     explicit RingEnd(glshare_ring owned) noexcept : Owner(owned, glshare_ring_destroy) {}
 
     Object texture(std::uint32_t index = 0) const {
@@ -308,6 +210,8 @@ public:
 // A frame that the sender is filling. The receiver sees it only if finish() is called.
 class [[nodiscard]] Draft : public detail::Owner<glshare_ring> {
 public:
+    Draft() noexcept = default;
+
     void finish(std::uint64_t payload = 0) { ended(glshare_ring_finish(get(), payload)); }
 
 private:
@@ -350,8 +254,56 @@ struct Ring {
     Receiver receiver;
 };
 
+namespace detail {
+
+inline glshare_ring_desc ring_desc(const std::vector<glshare_desc> &contents, std::uint32_t delivery,
+                                   std::uint32_t depth) noexcept {
+    auto desc = sized<glshare_ring_desc>();
+    desc.contents = contents.data();
+    desc.count = static_cast<std::uint32_t>(contents.size());
+    desc.delivery = delivery;
+    desc.depth = depth;
+    return desc;
+}
+
+}  // namespace detail
+
+// Makes one end of a ring with another process, over a connected Unix socket. The caller closes its own descriptor.
+class Peer {
+public:
+    // GL's end, on the context that is current.
+    explicit Peer(int socket) noexcept : socket_(socket) {}
+    // A device's end, which needs no GL.
+    Peer(int socket, Api api, void *stream) noexcept : socket_(socket) {
+        desc_.api = detail::code(api);
+        desc_.stream = stream;
+    }
+
+    Peer &timeout(Timeout limit) noexcept {
+        // To the C functions, 0 means the default.
+        desc_.timeout_ns = limit.count() > 0 ? static_cast<std::uint64_t>(limit.count()) : 1;
+        return *this;
+    }
+    Peer &route(Route allowed) noexcept {
+        desc_.route = detail::code(allowed);
+        return *this;
+    }
+
+    Sender send(const std::vector<glshare_desc> &contents, Delivery delivery, std::uint32_t depth) const {
+        const auto ring = detail::ring_desc(contents, detail::code(delivery), depth);
+        return Sender(detail::ask<glshare_ring>(glshare_peer_send, socket_, &desc_, &ring));
+    }
+    Receiver receive() const { return Receiver(detail::ask<glshare_ring>(glshare_peer_receive, socket_, &desc_)); }
+
+private:
+    int socket_;
+    glshare_peer_desc desc_ = sized<glshare_peer_desc>();
+};
+
 class Device : public detail::Owner<glshare_device> {
 public:
+    Device() noexcept = default;
+    explicit Device(Api api, void *native = nullptr) : Device(detail::code(api), native) {}
     explicit Device(std::uint32_t api, void *native = nullptr)
         : Owner(detail::ask<glshare_device>(glshare_device_create, api, native), glshare_device_destroy) {}
 
@@ -361,6 +313,7 @@ public:
         return info;
     }
     void set_route(std::uint32_t route) { check(glshare_device_set_route(get(), route)); }
+    void set_route(Route route) { set_route(detail::code(route)); }
     void set_paced(bool paced) { check(glshare_device_set_paced(get(), paced)); }
 
     Object create(const glshare_desc &desc) const {
@@ -373,6 +326,36 @@ public:
                             const glshare_desc *expected = nullptr) const {
         return Object::adopt(detail::ask<glshare_object>(glshare_register_texture, get(), gl_name, target, expected));
     }
+    Object register_texture(std::uint32_t gl_name, Target target, const glshare_desc *expected = nullptr) const {
+        return register_texture(gl_name, detail::code(target), expected);
+    }
+
+    // `bytes` is the size of the memory. Const memory is imported for reading only.
+    Object import_host(glshare_frame_desc desc, const void *memory, std::size_t bytes) const {
+        desc.bytes = bytes;
+        return import_frame(glshare_import_host, Access::Read, &desc, memory);
+    }
+    Object import_host(glshare_frame_desc desc, void *memory, std::size_t bytes) const {
+        desc.bytes = bytes;
+        return import_frame(glshare_import_host, Access::ReadWrite, &desc, memory);
+    }
+    Object import_dma_buf(const glshare_frame_desc &desc, const std::int32_t *fds, std::size_t count,
+                          Access access = Access::ReadWrite) const {
+        return import_frame(glshare_import_dma_buf, access, &desc, fds, count);
+    }
+    Object import_memfd(const glshare_frame_desc &desc, int fd, Access access = Access::ReadWrite) const {
+        return import_frame(glshare_import_memfd, access, &desc, fd);
+    }
+    Object import_hardware_buffer(void *buffer, Access access = Access::ReadWrite) const {
+        return import_frame(glshare_import_hardware_buffer, access, buffer);
+    }
+    Object import_window_buffer(const void *buffer, Access access = Access::ReadWrite) const {
+        return import_frame(glshare_import_window_buffer, access, buffer);
+    }
+    Object import_egl_image(void *image, const glshare_desc &desc) const {
+        return Object::adopt(detail::ask<glshare_object>(glshare_import_egl_image, get(), image, &desc));
+    }
+
     PingPong create_ping_pong(const glshare_desc &desc, std::uint32_t depth) const {
         return PingPong(detail::ask<glshare_ping_pong>(glshare_ping_pong_create, get(), &desc, depth));
     }
@@ -382,15 +365,21 @@ public:
     }
     Ring create_ring(std::uint32_t direction, const std::vector<glshare_desc> &contents, std::uint32_t delivery,
                      std::uint32_t depth, void *stream) const {
-        auto desc = sized<glshare_ring_desc>();
-        desc.contents = contents.data();
-        desc.count = static_cast<std::uint32_t>(contents.size());
+        auto desc = detail::ring_desc(contents, delivery, depth);
         desc.direction = direction;
-        desc.delivery = delivery;
-        desc.depth = depth;
         glshare_ring sender = nullptr, receiver = nullptr;
         check(glshare_ring_create(get(), &desc, stream, &sender, &receiver));
         return {Sender(sender), Receiver(receiver)};
+    }
+    Ring create_ring(Direction direction, const std::vector<glshare_desc> &contents, Delivery delivery,
+                     std::uint32_t depth, void *stream) const {
+        return create_ring(detail::code(direction), contents, detail::code(delivery), depth, stream);
+    }
+
+private:
+    template <class Function, class... Source>
+    Object import_frame(Function function, Access access, Source... source) const {
+        return Object::adopt(detail::ask<glshare_object>(function, get(), source..., detail::code(access)));
     }
 };
 

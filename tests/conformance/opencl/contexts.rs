@@ -103,6 +103,7 @@ fn the_callers_context_and_queue_carry_frames_and_are_given_back() -> Result<()>
 fn gl_properties(rig: &Rig<OpenCl>) -> Result<[isize; 7]> {
     let (display_key, getters) = match Platform::from_environment()? {
         Platform::Glx => (0x200A, ["glXGetCurrentContext", "glXGetCurrentDisplay"]),
+        _ if cfg!(windows) => (0x200B, ["wglGetCurrentContext", "wglGetCurrentDC"]),
         _ => (0x2009, ["eglGetCurrentContext", "eglGetCurrentDisplay"]),
     };
     let getters = getters.map(|name| rig.context.gl.proc_address(name));

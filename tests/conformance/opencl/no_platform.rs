@@ -7,7 +7,7 @@ use glshare::{ErrorKind, Host, OpenCl, Texture};
 use glshare_testkit::context::Context;
 use glshare_testkit::once;
 use glshare_testkit::rig::HostWorker;
-use glshare_testkit::suite::Suite;
+use glshare_testkit::suite::{Suite, only_if};
 
 use crate::handoff::frame::{Frame, SMALL};
 use crate::objects::support::refused;
@@ -37,6 +37,7 @@ fn without_a_platform() -> Result<()> {
 }
 
 fn no_platform_is_a_missing_driver_and_leaves_the_host() -> Result<()> {
+    only_if(cfg!(unix), "a loader that reads OCL_ICD_VENDORS")?;
     let (empty, mut child) = (tempfile::tempdir()?, Command::new(std::env::current_exe()?));
     let output = child.env(CHILD, "1").env("OCL_ICD_VENDORS", empty.path()).env_remove("OCL_ICD_FILENAMES").output()?;
     let [said, complained] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));

@@ -4,6 +4,7 @@ pub mod allocations;
 pub mod app;
 pub mod context;
 pub mod driver;
+#[cfg_attr(windows, path = "no_glx.rs")]
 pub mod glx;
 pub mod kernels;
 pub mod library;
@@ -12,3 +13,5 @@ pub mod opencl;
 pub mod rig;
 pub mod stamp;
 pub mod suite;
+#[cfg(windows)]
+pub mod wgl;

@@ -28,7 +28,11 @@ pub const SOURCES: &[(&str, &str)] = embed!(
     "rings.c",
     "handles.c",
     "boundary.c",
-    "streams.c"
+    "streams.c",
+    "imports.c",
+    "peers.c",
+    // This comes last because it resets the CUDA context, in which `streams.c` keeps a module.
+    "threads.c"
 );
 
 /// The devices and routes that a macro of `check.h` stands for. No route is the library's own choice.
@@ -40,6 +44,7 @@ fn places(macro_name: &str) -> Vec<(&'static str, Option<Route>)> {
     match macro_name {
         "ON_EVERY_ROUTE" => host.into_iter().chain(cuda).chain(opencl).collect(),
         "ON_CUDA_ROUTES" => cuda.collect(),
+        "ON_EVERY_DEVICE" => vec![("host", None), ("cuda", None), ("opencl", None)],
         "ON_HOST" => host.into(),
         "ON_CUDA" => vec![("cuda", None)],
         "ON_OPENCL" => vec![("opencl", None)],

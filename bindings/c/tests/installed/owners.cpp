@@ -1,4 +1,4 @@
-// glshare.hpp, on the host.
+// glshare.hpp, on the host. What was in the first release is tested by api/released/program.cpp.
 
 #include <glshare.hpp>
 
@@ -6,6 +6,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+
+#include <sys/socket.h>
+#include <unistd.h>
 
 using namespace std::chrono_literals;
 using glshare::Device;
@@ -17,13 +20,12 @@ template <class... Types>
 constexpr bool move_only = ((!std::is_copy_constructible_v<Types> && std::is_nothrow_move_constructible_v<Types> &&
                              std::is_nothrow_move_assignable_v<Types> && std::is_nothrow_destructible_v<Types>) && ...);
 static_assert(move_only<glshare::Headless, Device, Object, glshare::PingPong, glshare::Step, glshare::Sender,
-                        glshare::Receiver, glshare::Draft>);
-static_assert(!std::is_copy_constructible_v<Mapping<1>> && std::is_nothrow_destructible_v<Mapping<1>>);
+                        glshare::Receiver, glshare::Draft, Mapping<1>, Mapping<>, glshare::DmaBuf>);
 
-#define CHECK(condition) check(__LINE__, #condition, condition)
+#define CHECK(condition) check_that(__LINE__, #condition, static_cast<bool>(condition))
 #define THROWS(code, work) CHECK(status_of([&] { work; }) == GLSHARE_ERROR_##code)
 
-static void check(int line, const char *text, bool holds) {
+static void check_that(int line, const char *text, bool holds) {
     if (holds) return;
     std::fprintf(stderr, "line %d: %s is false; the last message is \"%s\"\n", line, text, glshare_error_message());
     std::exit(1);
@@ -48,65 +50,6 @@ static Texel texel_of(const Object &object) {
     return texel;
 }
 
-static void owners_destroy_once(const Device &device) {
-    Object first = device.create(DOT), second = device.create(glshare::buffer_desc(8));
-    const Object replaced = Object::borrow(first.get());
-    first = std::move(second);
-    CHECK(!second.get() && first.describe().bytes == 8);
-    CHECK(first.route() == GLSHARE_ROUTE_STAGED && !first.is_zero_copy());
-    THROWS(INVALID_HANDLE, replaced.gl_name());
-    THROWS(INVALID_HANDLE, second.describe());
-    first.resize(glshare::buffer_desc(4));
-
-    Object again = device.register_buffer(first.gl_name());
-    again.detach();
-    again.attach();
-    again.upload("\1\2\3\4", 4);
-    CHECK((texel_of(first) == Texel{1, 2, 3, 4}));
-}
-
-static void a_mapping_ends_with_its_scope(const Device &device) {
-    Object from = device.create(glshare::buffer_desc(4)), to = device.create(DOT);
-    from.upload("\5\6\7\10", 4);
-    auto copy_and_fail = [&] {
-        Mapping mapped(nullptr, from.read(), to.overwrite());
-        *to.memory<Texel *>() = *from.memory<const Texel *>();
-        THROWS(INVALID_ARGUMENT, to.texture_object());
-        to.surface();
-    };
-    THROWS(INVALID_ARGUMENT, copy_and_fail());
-    CHECK((texel_of(device.register_texture(to.gl_name())) == Texel{5, 6, 7, 8}));
-
-    {
-        Mapping mapped(nullptr, from.read(), to.read_write());
-        to.memory<Texel *>()->at(0) = 9;
-        from = device.create(DOT);
-    }
-    CHECK((texel_of(to) == Texel{9, 6, 7, 8}));
-
-    // One that has ended leaves a later one alone.
-    std::optional<Mapping<1>> earlier(std::in_place, nullptr, to.read());
-    earlier->unmap();
-    Mapping later(nullptr, to.read());
-    earlier.reset();
-    CHECK(to.memory<Texel *>()->at(0) == 9);
-}
-
-static void copies_convert(const Device &device) {
-    Object image = device.create(DOT);
-    float values[] = {0.2f, 0.4f, 0.6f, 1};
-    Texel bytes{};
-    image.copy_from(glshare::layout(values, sizeof values, GLSHARE_ELEMENT_F32), nullptr);
-    image.copy_to(glshare::layout(&bytes, sizeof bytes), nullptr);
-    CHECK((bytes == Texel{51, 102, 153, 255}));
-
-    auto nv12 = glshare::sized<glshare_nv12>();
-    nv12.matrix = GLSHARE_YUV_BT709;
-    bytes = {235, 128, 128, 0};
-    image.copy_from_nv12(glshare::layout(&bytes, sizeof bytes), nv12, nullptr);
-    CHECK((texel_of(image) == Texel{255, 255, 255, 255}));
-}
-
 static void an_advance_survives_an_exception(const Device &device) {
     auto frames = device.create_ping_pong_of({glshare::buffer_desc(8), DOT}, 2);
     Object along = device.create(DOT);
@@ -123,52 +66,130 @@ static void an_advance_survives_an_exception(const Device &device) {
     CHECK(texel_of(frames.front_at(1))[0] == 3 && texel_of(along)[0] == 4);
 }
 
-static void only_a_finished_step_counts(const Device &device) {
-    auto frames = device.create_ping_pong(glshare::buffer_desc(8), 2);
-    frames.resize(glshare::buffer_desc(4));
-    frames.touch();
-    for (int number = 0; number < 6; number++) {
-        auto step = frames.step(nullptr);
-        *frames.next().memory<Texel *>() = {static_cast<unsigned char>(frames.front().memory<Texel *>()->at(0) + 1)};
-        if (number % 2 == 0) step.finish();
-    }
-    CHECK(texel_of(frames.front())[0] == 3);
+// This is how an application holds glshare's classes: they are empty until its window exists.
+struct Renderer {
+    glshare::Headless context{nullptr};
+    Device device;
+    Object image;
+    glshare::PingPong frames;
+    glshare::Ring ring;
+    glshare::Step step;
+    glshare::Draft draft;
+    Mapping<> mapped;
+};
+
+static void owners_are_members_that_start_empty() {
+    using namespace glshare;
+    Renderer first;
+    CHECK(!first.context && !first.device && !first.image && !first.frames && !first.ring.sender);
+    CHECK(!first.ring.receiver && !first.step && !first.draft && !first.mapped);
+    THROWS(INVALID_HANDLE, first.device.create(DOT));
+
+    first.device = Device(Api::Host);
+    first.device.set_route(Route::Staged);
+    first.image = first.device.create(image_desc(1, 1, Format::Rgba8));
+    first.frames = first.device.create_ping_pong(DOT, 2);
+    first.ring = first.device.create_ring(Direction::FromGl, {DOT}, Delivery::Latest, 3, nullptr);
+    CHECK(first.image.route() == Route::Staged && first.frames.fit(2, 3, Keep::Nothing));
+    first.step = first.frames.step(nullptr);
+    first.draft = first.ring.sender.acquire();
+    first.mapped = Mapping(nullptr, first.image.overwrite());
+
+    Renderer second = std::move(first);
+    CHECK(!first.mapped && !first.image && second.mapped && second.step && second.draft);
+    *second.image.memory<Texel *>() = {1, 2, 3, 4};
+    CHECK(second.image.memory<unsigned long long>() == reinterpret_cast<std::uintptr_t>(second.image.memory()));
+    second.mapped = {};
+    CHECK((texel_of(second.device.register_texture(second.image.gl_name(), Target::Texture2D)) == Texel{1, 2, 3, 4}));
+    const Object borrowed = Object::borrow(second.image.get());
+    second.image.reset();
+    THROWS(INVALID_HANDLE, borrowed.gl_name());
 }
 
-static void only_a_finished_draft_is_seen(const Device &device) {
-    auto ring = device.create_ring(GLSHARE_RING_TO_GL, {DOT}, GLSHARE_DELIVERY_FIFO, 2, nullptr);
-    ring.receiver.resize({DOT, glshare::buffer_desc(12)});
-    CHECK(!ring.receiver.advance(-1s));
-    std::thread worker([sender = std::move(ring.sender)]() mutable {
-        for (int number = 0; number < 6; number++) {
-            auto draft = number < 3 ? sender.acquire() : sender.acquire(30s).value();
-            sender.texture().clear({number / 255.0, 0, 0, 0}, nullptr);
-            if (number % 2 == 1) draft.finish(number);
+// The counts lie on both sides of the most that a mapping holds without allocating.
+static void a_mapping_takes_a_count_at_run_time(const Device &device) {
+    for (std::size_t count : {0, 1, 16, 17, 20}) {
+        std::vector<Object> images;
+        std::vector<glshare::Use> uses;
+        while (images.size() < count) uses.push_back(images.emplace_back(device.create(DOT)).overwrite());
+        {
+            Mapping made(nullptr, uses);
+            const Mapping<> moved = std::move(made);
+            for (std::size_t at = 0; at < count; at++) *images[at].memory<Texel *>() = {static_cast<unsigned char>(at + 1)};
         }
-    });
-    Object shown = device.create(DOT);
-    for (unsigned number = 1; number < 6; number += 2) {
-        CHECK((number == 1 ? ring.receiver.advance() : ring.receiver.advance(30s).value()) == number);
-        ring.receiver.copy_texture_to(0, shown.gl_name());
-        CHECK(texel_of(shown)[0] == number && ring.receiver.buffer().describe().bytes == 12);
+        for (std::size_t at = 0; at < count; at++) CHECK(texel_of(images[at])[0] == at + 1);
     }
+}
+
+static void const_memory_is_a_source(const Device &device) {
+    const std::vector<float> values{0.2f, 0.4f, 0.6f, 1};
+    Object image = device.create(DOT);
+    Texel bytes{};
+    image.copy_from(glshare::layout(values.data(), 16, glshare::Element::F32), nullptr);
+    const unsigned long long address = reinterpret_cast<std::uintptr_t>(&bytes);
+    image.copy_to(glshare::layout(address, sizeof bytes), nullptr);
+    CHECK((bytes == Texel{51, 102, 153, 255}));
+}
+
+static void frames_are_imported(const Device &device) {
+    unsigned char rows[] = {1, 2, 0, 0, 3, 4};
+    auto desc = glshare::frame_desc(2, 2, glshare::Fourcc::R8);
+    desc.pitches[0] = 4;
+    Object frame = device.import_host(desc, rows, sizeof rows);
+    CHECK(frame.frame_desc().pitches[0] == 4 && frame.frame_info().textures[0] == frame.gl_name());
+    frame.finish();
+    rows[5] = 9;
+    frame.refresh();
+    {
+        Mapping mapped(nullptr, frame.read_write());
+        frame.memory<unsigned char *>()[0] = frame.memory<unsigned char *>()[5];
+    }
+    CHECK(rows[0] == 9);
+
+    frame = device.import_host(desc, std::as_const(rows), sizeof rows);
+    THROWS(INVALID_ARGUMENT, Mapping mapped(nullptr, frame.read_write()));
+    THROWS(INVALID_ARGUMENT, frame.export_dma_buf());
+    THROWS(INVALID_ARGUMENT, device.import_dma_buf(desc, glshare::DmaBuf().fds(), 1));
+    THROWS(INVALID_ARGUMENT, device.import_hardware_buffer(nullptr));
+    THROWS(INVALID_ARGUMENT, device.import_window_buffer(nullptr));
+    THROWS(INVALID_ARGUMENT, device.import_egl_image(nullptr, DOT));
+
+    std::FILE *file = std::tmpfile();
+    CHECK(file && write(fileno(file), rows, sizeof rows) == sizeof rows);
+    frame = device.import_memfd(desc, fileno(file), glshare::Access::Read);
+    std::fclose(file);
+    Mapping mapped(nullptr, frame.read());
+    CHECK(frame.memory<const unsigned char *>()[4] == 3);
+}
+
+static void a_peer_sends_over_a_socket(const Device &device) {
+    int sockets[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
+    std::thread worker([&] {
+        auto peer = glshare::Peer(sockets[1], glshare::Api::Host, nullptr).route(glshare::Route::Staged);
+        glshare::Sender sender = peer.send({DOT}, glshare::Delivery::Fifo, 2);
+        auto draft = sender.acquire();
+        *sender.texture().memory<Texel *>() = {4, 3, 2, 1};
+        draft.finish(7);
+    });
+    glshare::Receiver receiver = glshare::Peer(sockets[0]).timeout(30s).receive();
+    Object shown = device.create(DOT);
+    CHECK(receiver.advance() == 7);
+    receiver.copy_texture_to(0, shown.gl_name());
+    CHECK((texel_of(shown) == Texel{4, 3, 2, 1}));
     worker.join();
-    THROWS(DISCONNECTED, ring.receiver.advance(0s));
+    for (int socket : sockets) close(socket);
 }
 
 int main() {
     glshare::Headless context;
-    context.make_current();
     Device device(GLSHARE_API_HOST);
-    device.set_route(GLSHARE_ROUTE_STAGED);
-    auto gl_get_string = reinterpret_cast<const char *(*)(unsigned)>(context.proc_address("glGetString"));
-    CHECK(!std::strcmp(device.describe().renderer, gl_get_string(0x1F01)));
 
-    owners_destroy_once(device);
-    a_mapping_ends_with_its_scope(device);
-    copies_convert(device);
-    only_a_finished_step_counts(device);
     an_advance_survives_an_exception(device);
-    only_a_finished_draft_is_seen(device);
+    owners_are_members_that_start_empty();
+    a_mapping_takes_a_count_at_run_time(device);
+    const_memory_is_a_source(device);
+    frames_are_imported(device);
+    a_peer_sends_over_a_socket(device);
     std::puts("passed");
 }

@@ -22,18 +22,21 @@ pub fn add(suite: &mut Suite) {
         suite,
         the_libraries_export_the_headers_functions_and_nothing_else,
         the_program_finds_the_drop_in_layer,
+        the_compiler_reports_mistakes_in_cpp,
         the_cuda_example_gives_exact_pixels,
     );
     // These are named for their route, so that a run on the test driver can leave them out.
     let mut on_host = |name, case: fn() -> Result<()>| suite.add(format!("{name}::host::staged"), case);
     on_host(case_name!(the_manuals_pkg_config_commands_work), the_manuals_pkg_config_commands_work);
     on_host(case_name!(cmake_builds_c_and_cpp_shared_and_static), cmake_builds_c_and_cpp_shared_and_static);
+    on_host(case_name!(released_programs_run_with_either_headers), released_programs_run_with_either_headers);
 }
 
-/// The manual's code block in a language.
-fn manual(language: &str) -> Result<&'static str> {
-    let after = include_str!("../../../../docs/c.md").split_once(&format!("```{language}\n"));
-    Ok(after.and_then(|(_, rest)| rest.split_once("```")).with_context(|| format!("the manual has no {language}"))?.0)
+/// The manual's code block that has these words.
+fn manual(words: &str) -> Result<&'static str> {
+    let blocks = include_str!("../../../../docs/c.md").split("```").skip(1).step_by(2);
+    let mut code = blocks.filter_map(|block| Some(block.split_once('\n')?.1));
+    code.find(|code| code.contains(words)).with_context(|| format!("the manual has no code with {words:?}"))
 }
 
 fn check_program(program: &Path, is_shared: bool, prints: &str) -> Result<()> {
@@ -78,10 +81,10 @@ fn the_program_finds_the_drop_in_layer() -> Result<()> {
 fn the_manuals_pkg_config_commands_work() -> Result<()> {
     let tree = Tree::get()?;
     only_if(is_installed("pkg-config"), "pkg-config")?;
-    let project = tree.project(&[("app.c", manual("c")?)])?;
+    let project = tree.project(&[("app.c", manual("int main(void)")?)])?;
     let version = tree.with_pkg_config(&project, "pkg-config --modversion glshare")?;
     ensure!(version.trim() == VERSION, "the version is {version}");
-    tree.with_pkg_config(&project, &manual("sh")?.replace("cc app.c", &format!("cc -std=c99 {STRICT} app.c")))?;
+    tree.with_pkg_config(&project, &manual("cc app.c")?.replace("cc app.c", &format!("cc -std=c99 {STRICT} app.c")))?;
     check_program(&project.join("shared"), true, MANUAL_PRINTS)?;
     check_program(&project.join("static"), false, MANUAL_PRINTS)
 }
@@ -91,8 +94,8 @@ fn cmake_builds_c_and_cpp_shared_and_static() -> Result<()> {
     only_if(is_installed("cmake") || gpu_is_required(), "cmake")?;
     let sources = [
         ("CMakeLists.txt", include_str!("CMakeLists.txt")),
-        ("manual.cmake", manual("cmake")?),
-        ("app.c", manual("c")?),
+        ("manual.cmake", manual("find_package")?),
+        ("app.c", manual("int main(void)")?),
         ("owners.cpp", include_str!("owners.cpp")),
     ];
     let built =
@@ -101,6 +104,44 @@ fn cmake_builds_c_and_cpp_shared_and_static() -> Result<()> {
     check_program(&built.join("app_static"), false, MANUAL_PRINTS)?;
     check_program(&built.join("owners"), true, "passed\n")?;
     check_program(&built.join("owners_static"), false, "passed\n")
+}
+
+/// With the released headers, a program is as it was built then. With today's, it is as it would be built again.
+fn released_programs_run_with_either_headers() -> Result<()> {
+    macro_rules! released {
+        ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../../api/released/", $name)))),+] };
+    }
+    let tree = Tree::get()?;
+    let (project, lib) =
+        (tree.project(&released!("glshare.h", "glshare.hpp", "program.c", "program.cpp"))?, tree.prefix.join("lib"));
+    for headers in [&project, &tree.prefix.join("include")] {
+        for [compiler, standard, source] in [["cc", "-std=c99", "program.c"], ["c++", "-std=c++17", "program.cpp"]] {
+            run(Command::new(compiler)
+                .args([standard, source, "-o", "program", "-pthread", "-lglshare"])
+                .args(STRICT.split(' '))
+                .args([format!("-I{}", headers.display()), format!("-L{}", lib.display())])
+                .arg(format!("-Wl,-rpath,{}", lib.display()))
+                .current_dir(&project))?;
+            check_program(&project.join("program"), true, "passed\n")
+                .with_context(|| format!("{source}, {headers:?}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn the_compiler_reports_mistakes_in_cpp() -> Result<()> {
+    let (tree, source) = (Tree::get()?, include_str!("mistakes.cpp"));
+    let output = Command::new("c++")
+        .args(["-std=c++17", "-fsyntax-only", "-Wall", "mistakes.cpp"])
+        .arg(format!("-I{}", tree.prefix.join("include").display()))
+        .current_dir(tree.project(&[("mistakes.cpp", source)])?)
+        .output()?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let line_number = |line: &str| line.strip_prefix("mistakes.cpp:")?.split(':').next()?.parse().ok();
+    let reported: BTreeSet<usize> = said.lines().filter_map(line_number).collect();
+    let marked = source.lines().zip(1..).filter(|(line, _)| line.ends_with("// reported")).map(|(_, number)| number);
+    ensure!(reported == marked.collect(), "the compiler reported the lines {reported:?}:\n{said}");
+    Ok(())
 }
 
 fn the_cuda_example_gives_exact_pixels() -> Result<()> {

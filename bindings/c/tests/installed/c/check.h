@@ -15,11 +15,21 @@
     __attribute__((constructor)) static void add_##name(void) { add(#name, name); } \
     static void name(void)
 #define ON_EVERY_ROUTE CASE
+#define ON_EVERY_DEVICE CASE
 #define ON_CUDA_ROUTES CASE
 #define ON_HOST CASE
 #define ON_CUDA CASE
 #define ON_OPENCL CASE
 void add(const char *name, void (*run)(void));
+// Ends a case that is about something which this machine lacks. It is reported as skipped.
+#define SKIP_UNLESS(condition, needs)           \
+    do {                                        \
+        if (!(condition)) {                     \
+            skipped_for = needs;                \
+            return;                             \
+        }                                       \
+    } while (0)
+extern const char *skipped_for;
 
 #define AT(text) __FILE__, __LINE__, text
 #define CHECK(condition) check_equal(AT(#condition), !!(condition), 1)
@@ -44,6 +54,13 @@ extern struct Rig {
     // Not the default stream.
     void *stream;
 } rig;
+// Gives the rig a new device and stream, after its CUDA context has been reset.
+void reopen_rig(void);
+
+// Sets a pointer to a function, which must have been found. ISO C has no cast from an object's address to a function's.
+#define STORE(function, address) store(&function, address, #function)
+void store(void *pointer, void *address, const char *name);
+void *gl_address(const char *name);
 
 // A frame is RGBA8 of an odd size, or a buffer of as many bytes. Each texel says where and when it was written.
 enum { WIDTH = 13, HEIGHT = 7, TEXELS = WIDTH * HEIGHT, BYTES = 4 * TEXELS };
@@ -69,6 +86,7 @@ Frame device_read(glshare_object object);
 // The device's linear memory.
 void *linear_new(const void *data, size_t bytes);
 void linear_read(void *memory, void *data, size_t bytes);
+void linear_write(void *memory, void *data, size_t bytes);
 void linear_free(void *memory);
 
 void *stream_new(void);

@@ -23,6 +23,7 @@ typedef struct {
     X(int, cuDeviceGet, (int *, int))                                                                               \
     X(int, cuDeviceGetName, (char *, int, int))                                                                     \
     X(int, cuDevicePrimaryCtxRelease_v2, (int))                                                                     \
+    X(int, cuDevicePrimaryCtxReset_v2, (int))                                                                       \
     X(int, cuDevicePrimaryCtxRetain, (void **, int))                                                                \
     X(int, cuLaunchKernel,                                                                                          \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **))     \

@@ -1,4 +1,4 @@
-// Handles that are null, stale, mistyped or on the wrong thread, and the order of destruction.
+// Handles that are null, stale or mistyped, and the order of destruction.
 
 #include "check.h"
 
@@ -45,6 +45,7 @@ static void check_all_refuse(const struct Handles *bad, glshare_status status, c
     uint32_t no_number = 0;
 
     REFUSES(glshare_headless_make_current(bad->headless));
+    REFUSES(glshare_headless_make_not_current(bad->headless));
     REFUSES(glshare_headless_proc_address(bad->headless, "glFlush", &no_address));
     REFUSES(glshare_headless_destroy(bad->headless));
 
@@ -125,21 +126,6 @@ ON_HOST(handles_of_another_type_are_refused) {
         mixed = (struct Handles){mixed.device, mixed.object, mixed.ping_pong, mixed.ring, mixed.headless};
         check_all_refuse(&mixed, GLSHARE_ERROR_INVALID_HANDLE, "is no glshare_");
     }
-    close_handles(&all, sender);
-}
-
-static void *use_from_here(void *handles) {
-    glshare_device device;
-    check_all_refuse(handles, GLSHARE_ERROR_WRONG_THREAD, "thread");
-    FAILS(glshare_device_create(GLSHARE_API_HOST, NULL, &device), NO_CONTEXT, "context");
-    return NULL;
-}
-
-ON_HOST(handles_of_another_thread_are_refused) {
-    struct Handles all;
-    glshare_ring sender;
-    open_handles(&all, &sender);
-    on_another_thread(use_from_here, &all);
     close_handles(&all, sender);
 }
 

@@ -3,11 +3,25 @@
 
 #include "check.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#define CUDA_LIBRARY "nvcuda.dll"
+#define OPENCL_LIBRARY "OpenCL.dll"
+#define dlopen(name, flags) LoadLibraryA(name)
+#define dlsym(library, name) (void *)(uintptr_t)GetProcAddress(library, name)
+// The script that starts the program there stops it if it hangs.
+#define alarm(seconds)
+#else
+#include <dlfcn.h>
+#define CUDA_LIBRARY "libcuda.so.1"
+#define OPENCL_LIBRARY "libOpenCL.so.1"
+#endif
 
 struct Rig rig;
 struct Drivers call;
+const char *skipped_for;
 
 static struct Case {
     const char *name;
@@ -43,27 +57,26 @@ void check_status(const char *file, int line, const char *text, glshare_status f
     _exit(1);
 }
 
-// ISO C has no cast from an object's address to a function's.
-static void store(void *pointer, void *address, const char *name) {
+void store(void *pointer, void *address, const char *name) {
     check_equal(AT(name), address != NULL, 1);
     memcpy(pointer, &address, sizeof address);
 }
 
-static void *gl_address(const char *name) {
+void *gl_address(const char *name) {
     void *address = NULL;
     OK(glshare_headless_proc_address(rig.headless, name, &address));
     return address;
 }
 
-#define FROM_GL(result, name, parameters) store(&call.name, gl_address(#name), #name);
-#define FROM_LIBRARY(result, name, parameters) store(&call.name, dlsym(library, #name), #name);
+#define FROM_GL(result, name, parameters) STORE(call.name, gl_address(#name));
+#define FROM_LIBRARY(result, name, parameters) STORE(call.name, dlsym(library, #name));
 
 static uint64_t (*stand_in_live)(const char *);
 static size_t (*stand_in_violations)(char *, size_t);
 
 static void load_driver(void) {
     if (rig.api == GLSHARE_API_HOST) return;
-    void *library = dlopen(rig.api == GLSHARE_API_CUDA ? "libcuda.so.1" : "libOpenCL.so.1", RTLD_NOW);
+    void *library = dlopen(rig.api == GLSHARE_API_CUDA ? CUDA_LIBRARY : OPENCL_LIBRARY, RTLD_NOW);
     CHECK(library);
     if (rig.api == GLSHARE_API_OPENCL) {
         OPENCL_FUNCTIONS(FROM_LIBRARY)
@@ -71,13 +84,14 @@ static void load_driver(void) {
     }
     CUDA_FUNCTIONS(FROM_LIBRARY)
     if (!dlsym(library, "glshare_test_live")) return;
-    store(&stand_in_live, dlsym(library, "glshare_test_live"), "glshare_test_live");
-    store(&stand_in_violations, dlsym(library, "glshare_test_take_violations"), "glshare_test_take_violations");
+    STORE(stand_in_live, dlsym(library, "glshare_test_live"));
+    STORE(stand_in_violations, dlsym(library, "glshare_test_take_violations"));
 }
+
+static struct Rig rigs[GLSHARE_API_HOST + 1];
 
 // Sets `rig`, unless the API has no driver.
 static int open_rig(uint32_t api) {
-    static struct Rig rigs[GLSHARE_API_HOST + 1];
     if (rigs[api].device) {
         rig = rigs[api];
         return 1;
@@ -92,6 +106,14 @@ static int open_rig(uint32_t api) {
     rig.stream = stream_new();
     rigs[api] = rig;
     return 1;
+}
+
+void reopen_rig(void) {
+    const uint32_t route = rig.route;
+    OK(glshare_device_destroy(rig.device));
+    rigs[rig.api].device = NULL;
+    CHECK(open_rig(rig.api));
+    OK(glshare_device_set_route(rig.device, rig.route = route));
 }
 
 static void check_nothing_is_left(void) {
@@ -125,9 +147,11 @@ static void run(const char *name, const char *device, const char *route) {
     size_t index = 0;
     while (index < case_count && strcmp(cases[index].name, name)) index++;
     CHECK(index < case_count);
+    skipped_for = NULL;
     cases[index].run();
     check_nothing_is_left();
-    printf("#passed\n");
+    if (skipped_for) printf("#not here: needs %s\n", skipped_for);
+    else printf("#passed\n");
 }
 
 int main(void) {

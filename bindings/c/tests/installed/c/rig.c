@@ -171,6 +171,8 @@ void *linear_new(const void *data, size_t bytes) {
 
 void linear_read(void *memory, void *data, size_t bytes) { move_linear(TO_HOST, memory, data, bytes); }
 
+void linear_write(void *memory, void *data, size_t bytes) { move_linear(TO_DEVICE, memory, data, bytes); }
+
 void linear_free(void *memory) {
     if (rig.api == GLSHARE_API_CUDA) {
         enter();
