@@ -60,7 +60,8 @@ bench: wheel
 # Each of these repeats the conformance suite on the test driver, with another kind of GL or of semaphore.
 CONFIGURATIONS := test-glx test-compat test-gles test-gl33 test-gles30 test-binary-semaphores
 # The parts start in this order, so the longest come first.
-TESTS := test-driver test-plain $(CONFIGURATIONS) test-python test-python-driver test-opencl test-dma-buf test-android
+TESTS := test-driver test-windows test-plain $(CONFIGURATIONS) test-python test-python-driver test-opencl test-dma-buf \
+	test-android test-cmake
 ifeq ($(GLSHARE_REQUIRE_GPU),1)
 TESTS := test-plain test-python
 endif
@@ -139,10 +140,27 @@ test-dma-buf: driver mesa
 	$(ON_DRIVER) GLSHARE_TEST_GL=egl $(IMPORT)
 	$(ON_DRIVER) GLSHARE_TEST_GL=gles $(IMPORT) --skip opencl
 
-test-android: mesa
+test-android: mesa test-prefix
 	tests/android/install "$(TARGET)/android"
 	LD_LIBRARY_PATH="$(TARGET)/android" OPENCL_LAYERS=libOpenCL-layer.so \
 		scripts/with-dma-buf $(CARGO_TEST) --test android -- --quiet
+	LD_LIBRARY_PATH="$(TARGET)/android" $(CARGO_TEST) --test installed -- a_hardware_buffer
+
+# CMake's call of cargo is given the tests' own selection of packages, so it finds everything built.
+ON_OWN_BUILD := -DGLSHARE_CARGO_PROFILE=dev -DGLSHARE_CARGO_TARGET_DIR="$(TARGET)" \
+	-DGLSHARE_CARGO_OPTIONS="$(subst $() ,;,$(BUILD_dev))"
+
+test-cmake: packages
+	for way in FetchContent add_subdirectory; do \
+		rm -rf "$(TARGET)/cmake" && \
+		cmake -S bindings/c/tests/consumer -B "$(TARGET)/cmake" -DWAY=$$way $(ON_OWN_BUILD) >/dev/null && \
+		MAKEFLAGS= cmake --build "$(TARGET)/cmake" >/dev/null && \
+		ctest --test-dir "$(TARGET)/cmake" --output-on-failure --no-tests=error || exit; \
+	done
+
+test-windows: test-build
+	@scripts/setup windows
+	$(ON_DISPLAY) tests/windows/run
 
 # ---- What the tests need
 
@@ -202,8 +220,9 @@ lint-python: $(VENV)/installed
 	"$(VENV)/bin/ruff" format $(RUFF_OPTIONS) --check .
 	"$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET)/mypy" scripts bindings/python/glshare
 
+# test-windows builds for Windows.
 cross:
-	scripts/cross-check x86_64-pc-windows-gnu aarch64-unknown-linux-gnu aarch64-linux-android
+	scripts/cross-check aarch64-unknown-linux-gnu aarch64-linux-android
 
 api api-check: test-prefix $(VENV)/installed
 	RUSTDOC="$(CURDIR)/scripts/api/unstable-rustdoc" $(CARGO) rustdoc --package glshare --lib --features cli,import \
@@ -213,7 +232,7 @@ api api-check: test-prefix $(VENV)/installed
 
 # ---- Checks that are not in CI
 
-.PHONY: valgrind release-check gpu-bundle gpu-bundle-python
+.PHONY: valgrind release-check test-starter gpu-bundle gpu-bundle-python
 
 # Memcheck follows the tests' own children, such as the C programs, and any report in a log is a failure.
 VALGRIND := valgrind --quiet --leak-check=full --show-leak-kinds=definite --keep-debuginfo=yes --num-callers=40 \
@@ -233,6 +252,10 @@ valgrind: driver test-prefix
 
 release-check: driver $(VENV)/installed
 	scripts/release/check "$(TARGET)/driver" "$(VENV)/bin/maturin"
+
+# This needs an NVIDIA GPU, nvcc, GLFW and a display.
+test-starter:
+	bindings/c/tests/starter/run
 
 gpu-bundle: wheel
 	@scripts/setup tools

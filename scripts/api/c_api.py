@@ -25,7 +25,9 @@ def c_items(header: Path) -> Iterator[str]:
 
 
 def cpp_items(header: Path) -> Iterator[str]:
-    text = re.sub(r"^#.*", "", code(header), flags=re.MULTILINE)
+    """The items of glshare.hpp and of its parts, which are in the folder of the same name."""
+    text = "".join(map(code, [header, *sorted(header.with_suffix("").glob("*.hpp"))]))
+    text = re.sub(r"^#.*|GLSHARE_NODISCARD", "", text, flags=re.MULTILINE)
     yield from scope(iter(re.findall(r"\b(?:public|protected|private):|[(){};]|\w+|[\s\S]", text)), "", True)
 
 
@@ -49,6 +51,9 @@ def scope(tokens: Iterator[str], name: str, is_public: bool) -> Iterator[str]:
             return
         if token in ("public:", "protected:", "private:"):
             is_public = token == "public:"
+        elif token == "{" and (found := re.search(r"\benum class (\w+)", text)):
+            yield from (f"{name}::{found[1]}::{item}" for item in re.findall(r"\w+ = \w+", group(tokens, token)))
+            text = ""
         elif token == "{" and (found := re.search(r"\b(namespace|class|struct) [][\w ]*?(\w+)( :[^(]*)? $", text)):
             inner = list(scope(tokens, f"{name}::{found[2]}".lstrip(":"), found[1] != "class"))
             if is_public and found[1] != "namespace":

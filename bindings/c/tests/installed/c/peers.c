@@ -56,8 +56,8 @@ static void open_ends(int gl_sends, struct End *gl, struct End *device) {
 
 // The test driver's semaphores can be shared only within a process, so here the other end is a thread with no GL.
 ON_EVERY_ROUTE(frames_cross_a_socket_in_both_directions) {
-    const int crosses = rig.route == GLSHARE_ROUTE_STAGED || (rig.route == GLSHARE_ROUTE_EXTERNAL && rig.api == GLSHARE_API_CUDA);
-    SKIP_UNLESS(crosses, "a route between processes");
+    const int has_timelines = rig.route == GLSHARE_ROUTE_EXTERNAL && rig.api == GLSHARE_API_CUDA;
+    SKIP_UNLESS(rig.route == GLSHARE_ROUTE_STAGED || has_timelines, "a route between processes");
     for (int gl_sends = 0; gl_sends < 2; gl_sends++) {
         struct End gl, device;
         pthread_t thread;
@@ -84,6 +84,8 @@ ON_HOST(another_process_sends_frames_to_gl) {
 static void *fail_to_send(void *socket) {
     const glshare_peer_desc no_queue = {.size = sizeof no_queue, .api = GLSHARE_API_OPENCL};
     glshare_ring ring;
+    // This waits until the other end has spoken, so that it is listening when this one gives up.
+    EQUAL(recv(*(int *)socket, &(char){0}, 1, MSG_PEEK), 1);
     FAILS(glshare_peer_send(*(int *)socket, &no_queue, &RING, &ring), INVALID_STREAM, "needs a cl_command_queue");
     return NULL;
 }
@@ -102,8 +104,7 @@ ON_HOST(a_handshake_that_fails_says_why) {
     FAILS(glshare_peer_receive(gl.socket, &desc, &ring), INVALID_ARGUMENT, "GLSHARE_API_");
 
     DRIVER(pthread_create(&thread, NULL, fail_to_send, &device.socket));
-    CHECK(glshare_peer_receive(gl.socket, &GL_END, &ring) != GLSHARE_OK);
-    CHECK(strstr(glshare_error_message(), "needs a cl_command_queue") || strstr(glshare_error_message(), "has gone"));
+    FAILS(glshare_peer_receive(gl.socket, &GL_END, &ring), DISCONNECTED, "needs a cl_command_queue");
     DRIVER(pthread_join(thread, NULL));
     DRIVER(close(gl.socket) | close(device.socket));
 
