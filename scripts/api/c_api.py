@@ -44,7 +44,7 @@ def group(tokens: Iterator[str], opening: str) -> str:
 def scope(tokens: Iterator[str], name: str, is_public: bool) -> Iterator[str]:
     """Takes the tokens up to the end of a namespace or class."""
     text, fields = "", 0
-    # The classes in `detail` are bases of public ones, but nothing else in it is public.
+    # `detail::Owner` is the base of public classes, but nothing else in `detail` is public.
     is_public &= not name.endswith("::detail")
     for token in tokens:
         if token == "}":
@@ -58,7 +58,7 @@ def scope(tokens: Iterator[str], name: str, is_public: bool) -> Iterator[str]:
             inner = list(scope(tokens, f"{name}::{found[2]}".lstrip(":"), found[1] != "class"))
             if is_public and found[1] != "namespace":
                 yield f"{name}::{found[2]}: {tidy(text)}"
-            if is_public or name.endswith("::detail"):
+            if is_public or found[2] == "Owner":
                 yield from inner
             text = ""
         # A brace that follows a name at once starts an initialiser, and any other a function's body.
@@ -69,7 +69,7 @@ def scope(tokens: Iterator[str], name: str, is_public: bool) -> Iterator[str]:
                 group(tokens, token)
             declaration = tidy(text).split(" : ")[0]
             if is_public and declaration:
-                is_field = "(" not in declaration and not declaration.startswith("using ")
+                is_field = "(" not in declaration and not declaration.startswith(("using ", "template "))
                 yield f"{name}{f', field {fields}' * is_field}: {declaration}"
                 fields += is_field
             text = ""

@@ -23,6 +23,7 @@ pub fn add(suite: &mut Suite) {
         the_libraries_export_the_headers_functions_and_nothing_else,
         the_program_finds_the_drop_in_layer,
         the_compiler_reports_mistakes_in_cpp,
+        the_manuals_fragments_compile,
         the_cuda_example_gives_exact_pixels,
     );
     // These are named for their route, so that a run on the test driver can leave them out.
@@ -94,7 +95,7 @@ fn cmake_builds_c_and_cpp_shared_and_static() -> Result<()> {
     only_if(is_installed("cmake") || gpu_is_required(), "cmake")?;
     let sources = [
         ("CMakeLists.txt", include_str!("CMakeLists.txt")),
-        ("manual.cmake", manual("find_package")?),
+        ("manual.cmake", manual("find_package(")?),
         ("app.c", manual("int main(void)")?),
         ("owners.cpp", include_str!("owners.cpp")),
     ];
@@ -141,6 +142,28 @@ fn the_compiler_reports_mistakes_in_cpp() -> Result<()> {
     let reported: BTreeSet<usize> = said.lines().filter_map(line_number).collect();
     let marked = source.lines().zip(1..).filter(|(line, _)| line.ends_with("// reported")).map(|(_, number)| number);
     ensure!(reported == marked.collect(), "the compiler reported the lines {reported:?}:\n{said}");
+    Ok(())
+}
+
+fn the_manuals_fragments_compile() -> Result<()> {
+    let tree = Tree::get()?;
+    let project = tree.project(&[
+        ("manual.c", include_str!("manual.c")),
+        ("manual.cpp", include_str!("manual.cpp")),
+        ("burst.inc", manual("glshare_ping_pong_advance")?),
+        ("import.inc", manual("glshare_import_dma_buf")?),
+        ("class.inc", manual("struct Renderer")?),
+        // Only nvcc knows how to launch a kernel, so here it is called as a function.
+        ("loop.inc", &manual("frames.advance")?.replace("<<<grid, block, 0, stream>>>", "")),
+        ("peers.inc", manual("glshare::Peer")?),
+    ])?;
+    for [compiler, standard, source] in [["cc", "-std=c99", "manual.c"], ["c++", "-std=c++17", "manual.cpp"]] {
+        run(Command::new(compiler)
+            .args([standard, "-fsyntax-only", source])
+            .args(STRICT.split(' '))
+            .arg(format!("-I{}", tree.prefix.join("include").display()))
+            .current_dir(&project))?;
+    }
     Ok(())
 }
 
