@@ -26,7 +26,8 @@ const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture Bl
 
 /// Called only where `Caps` allows.
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetTexImage GetTexLevelParameteriv
-    GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf TexStorage2D TexStorage3D
+    GetTextureImage GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf TexStorage2D
+    TexStorage3D
     BufferStorageMemEXT CreateMemoryObjectsEXT DeleteMemoryObjectsEXT DeleteSemaphoresEXT GenSemaphoresEXT
     GetUnsignedBytei_vEXT GetUnsignedBytevEXT ImportMemoryFdEXT ImportSemaphoreFdEXT MemoryObjectParameterivEXT
     SemaphoreParameterui64vEXT SignalSemaphoreEXT TexStorageMem2DEXT TexStorageMem3DEXT WaitSemaphoreEXT";

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Compile each .cu file under ptx/ to the PTX file beside it.
+"""Compile each .cu file under ptx/ to the PTX file beside it, and assemble that for the oldest GPU that is supported.
 
-The PTX is checked in, so that building glshare needs no CUDA toolkit. One pinned NVRTC release gives the same bytes on
-every machine; pip installs it under target/ on first use.
+The PTX is checked in, so that building glshare needs no CUDA toolkit. One pinned release of NVRTC and ptxas gives the
+same bytes on every machine; pip installs both under target/ on first use.
 """
 
 import argparse
 import ctypes
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,30 +15,34 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "ptx"
-NVRTC_VERSION = "11.8.89"
-NVRTC_HOME = ROOT / "target" / f"nvrtc-{NVRTC_VERSION}"
+CUDA_VERSION = "11.8.89"
+CUDA_HOME = ROOT / "target" / f"cuda-{CUDA_VERSION}"
+# Drivers since 410 (CUDA 10.0) load this version of PTX, on GPUs since this one.
+OLDEST_ISA = "6.3"
+OLDEST_GPU = "35"
 # Without fused multiply-add, a kernel rounds as the same code does on the CPU.
-OPTIONS = ["--gpu-architecture=compute_52", "--std=c++17", "--fmad=false", f"--include-path={KERNELS}"]
+OPTIONS = [f"--gpu-architecture=compute_{OLDEST_GPU}", "--std=c++17", "--fmad=false", f"--include-path={KERNELS}"]
 
 
 class CompileError(Exception):
-    """NVRTC refused a source file."""
+    """NVRTC refused a source file, or ptxas its PTX."""
 
 
-def install_nvrtc() -> None:
+def install_tools() -> None:
     """Install through a scratch directory, so that an interrupted download is not taken for a whole one."""
-    NVRTC_HOME.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=NVRTC_HOME.parent) as scratch:
-        staged = Path(scratch) / "nvrtc"
+    CUDA_HOME.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CUDA_HOME.parent) as scratch:
+        staged = Path(scratch) / "cuda"
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--disable-pip-version-check"]
-        subprocess.run([*pip, "--target", str(staged), f"nvidia-cuda-nvrtc-cu11=={NVRTC_VERSION}"], check=True)
-        staged.rename(NVRTC_HOME)
+        packages = [f"nvidia-cuda-{tool}-cu11=={CUDA_VERSION}" for tool in ("nvrtc", "nvcc")]
+        subprocess.run([*pip, "--target", str(staged), *packages], check=True)
+        staged.rename(CUDA_HOME)
 
 
 def load_nvrtc() -> ctypes.CDLL:
-    if not NVRTC_HOME.exists():
-        install_nvrtc()
-    libraries = NVRTC_HOME / "nvidia" / "cuda_nvrtc" / "lib"
+    if not CUDA_HOME.exists():
+        install_tools()
+    libraries = CUDA_HOME / "nvidia" / "cuda_nvrtc" / "lib"
     # NVRTC opens its built-ins by bare name, which finds them only if they are already loaded.
     ctypes.CDLL(str(libraries / "libnvrtc-builtins.so.11.8"))
     return ctypes.CDLL(str(libraries / "libnvrtc.so.11.2"))
@@ -59,7 +64,9 @@ def compile_kernel(nvrtc: ctypes.CDLL, source: Path) -> bytes:
     try:
         options = (ctypes.c_char_p * len(OPTIONS))(*(option.encode() for option in OPTIONS))
         failed = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), options)
-        sys.stderr.write(read_output(nvrtc, program, "ProgramLog").decode())
+        log = read_output(nvrtc, program, "ProgramLog").decode().splitlines(keepends=True)
+        # NVRTC has no option that stops it from calling the oldest GPU deprecated.
+        sys.stderr.writelines(line for line in log if "architectures are deprecated" not in line)
         if failed:
             raise CompileError(f"{source.name} does not compile")
         ptx = read_output(nvrtc, program, "PTX")
@@ -67,13 +74,27 @@ def compile_kernel(nvrtc: ctypes.CDLL, source: Path) -> bytes:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     if str(KERNELS).encode() in ptx:
         raise CompileError(f"{source.name}: the PTX holds an absolute path; avoid __FILE__ and assert in headers")
-    return ptx
+    # NVRTC always names its own version of PTX. `assemble` proves that nothing newer than the oldest is used.
+    return re.sub(rb"(?m)^\.version .*$", f".version {OLDEST_ISA}".encode(), ptx, count=1)
+
+
+def assemble(source: Path, ptx: bytes) -> None:
+    """ptxas refuses an instruction that the PTX's own version or target lacks, as an old driver would."""
+    ptxas = CUDA_HOME / "nvidia" / "cuda_nvcc" / "bin" / "ptxas"
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / source.with_suffix(".ptx").name
+        file.write_bytes(ptx)
+        command = [str(ptxas), f"--gpu-name=sm_{OLDEST_GPU}", f"--output-file={file.with_suffix('.cubin')}", str(file)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise CompileError(f"{file.name} is not PTX {OLDEST_ISA} for sm_{OLDEST_GPU}:\n{result.stderr}")
 
 
 def update(nvrtc: ctypes.CDLL, source: Path, *, check: bool) -> str | None:
     """Bring one PTX file up to date, or only compare it. Returns what is wrong with it."""
     try:
         ptx = compile_kernel(nvrtc, source)
+        assemble(source, ptx)
     except CompileError as error:
         return str(error)
     output = source.with_suffix(".ptx")

@@ -57,10 +57,10 @@ pub use devices::host::Host;
 #[cfg(feature = "opencl")]
 #[doc(inline)]
 pub use devices::opencl::{self, OpenCl};
-pub use engine::transfer::{Layout, Nv12, YuvMatrix};
+pub use engine::transfer::{Layout, Nv12, Yuv, YuvFormat, YuvMatrix};
 pub use engine::{Burst, Keep};
 #[doc(no_inline)]
-pub use half::f16;
+pub use half::{bf16, f16};
 #[cfg(feature = "opencl")]
 pub use opencl3;
 pub use sys::gl::Gl;

@@ -3,10 +3,12 @@
 use bytemuck::Pod;
 
 use super::device::Device;
+use crate::engine::transfer::{Home, LinearMemory, Planes};
 use crate::hal::ElementType;
-use crate::types::{Result, Sealed, Token};
+use crate::types::{Result, Sealed, TOKEN, Token, ensure};
 
-/// A type that copies convert from and to: `u8`, `u16`, [`f16`](half::f16) or `f32`.
+/// A type that copies convert from and to: an integer of 8 to 64 bits, [`f16`](half::f16), [`bf16`](half::bf16), `f32` or
+/// `f64`. Booleans are bytes with a [`boolean`](crate::Layout::boolean) layout.
 pub trait Element: Sealed + Pod {
     #[doc(hidden)]
     const TYPE: ElementType;
@@ -21,7 +23,8 @@ macro_rules! elements {
     )+};
 }
 
-elements!(u8: U8, u16: U16, half::f16: F16, f32: F32);
+elements!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
+elements!(half::f16: F16, half::bf16: Bf16, f32: F32, f64: F64);
 
 /// Linear memory that the device `D` can read: a mapped buffer, and also for CUDA any cudarc `DevicePtr`, for OpenCL an
 /// opencl3 `Buffer`, and for the CPU anything that gives a slice. Its one method cannot be named, so it is implemented
@@ -55,4 +58,41 @@ pub trait CopySource<D: Device, T: Element> {
 pub trait CopyDestination<D: Device, T: Element> {
     #[doc(hidden)]
     fn lend_mut(&mut self, stream: &D::Stream, _: Token, work: impl FnOnce(u64, usize) -> Result<()>) -> Result<()>;
+}
+
+/// The memory that a `CopySource` or a `CopyDestination` has lent.
+pub(super) fn lent<T: Element>(start: u64, len: usize) -> LinearMemory {
+    LinearMemory { start, bytes: len.saturating_mul(size_of::<T>()), element: T::TYPE, home: Home::Stream }
+}
+
+/// The planes that have been lent, with one more after them.
+fn with_plane(mut planes: Planes, memory: LinearMemory) -> Result<Planes> {
+    let count = planes.iter().flatten().count();
+    ensure!(count < planes.len(), InvalidArgument, "no video frame has more than {count} planes");
+    planes[count] = Some(memory);
+    Ok(planes)
+}
+
+/// Runs `work` with the planes that have been lent so far, followed by those of `rest`.
+pub(super) fn lend_planes<D: Device, T: Element>(
+    so_far: Planes,
+    rest: &[&(impl CopySource<D, T> + ?Sized)],
+    stream: &D::Stream,
+    work: &mut dyn FnMut(Planes) -> Result<()>,
+) -> Result<()> {
+    let Some((next, rest)) = rest.split_first() else { return work(so_far) };
+    next.lend(stream, TOKEN, |start, len| lend_planes(with_plane(so_far, lent::<T>(start, len))?, rest, stream, work))
+}
+
+/// As [`lend_planes`], for a destination.
+pub(super) fn lend_planes_mut<D: Device, T: Element>(
+    so_far: Planes,
+    rest: &mut [&mut (impl CopyDestination<D, T> + ?Sized)],
+    stream: &D::Stream,
+    work: &mut dyn FnMut(Planes) -> Result<()>,
+) -> Result<()> {
+    let Some((next, rest)) = rest.split_first_mut() else { return work(so_far) };
+    next.lend_mut(stream, TOKEN, |start, len| {
+        lend_planes_mut(with_plane(so_far, lent::<T>(start, len))?, rest, stream, work)
+    })
 }

@@ -6,13 +6,13 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::batch::{Shared, shared_methods};
-use super::copy::{CopyDestination, CopySource, Element};
+use super::copy::{CopyDestination, CopySource, Element, lend_planes, lend_planes_mut, lent};
 use super::device::Device;
 use super::frame::Matcher;
 use super::view::{TextureView, TextureViewMut};
-use crate::engine::transfer::{Layout, Nv12};
+use crate::engine::transfer::{Layout, Nv12, Transfer, Yuv};
 use crate::engine::{self, Access, Object};
-use crate::hal::DeviceMemory;
+use crate::hal::{DeviceMemory, Queue};
 use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, Token, check_texel};
 
 /// A GL texture or renderbuffer that the device `D` can use. GL has it until it is mapped.
@@ -55,7 +55,8 @@ impl<D: Device> Texture<D> {
         layout: &Layout,
         stream: &D::Stream,
     ) -> Result<()> {
-        self.write(layout.covers(&self.desc()), stream, |mut view| view.copy_from(source, layout))
+        let queue = self.queue(stream)?;
+        source.lend(stream, TOKEN, |start, len| self.run(Transfer::From(lent::<T>(start, len), *layout), queue))
     }
 
     /// Maps the texture, runs [`TextureViewMut::copy_from_nv12`] on level 0, and unmaps it.
@@ -65,7 +66,30 @@ impl<D: Device> Texture<D> {
         frame: &Nv12,
         stream: &D::Stream,
     ) -> Result<()> {
-        self.write(frame.covers(&self.desc()), stream, |mut view| view.copy_from_nv12(source, frame))
+        let queue = self.queue(stream)?;
+        source.lend(stream, TOKEN, |start, len| self.run(Transfer::FromNv12(lent::<u8>(start, len), *frame), queue))
+    }
+
+    /// Maps the texture, runs [`TextureViewMut::copy_from_yuv`] on level 0, and unmaps it.
+    pub fn copy_from_yuv<T: Element>(
+        &mut self,
+        planes: &[&(impl CopySource<D, T> + ?Sized)],
+        frame: &Yuv,
+        stream: &D::Stream,
+    ) -> Result<()> {
+        let queue = self.queue(stream)?;
+        lend_planes([None; 3], planes, stream, &mut |planes| self.run(Transfer::FromYuv(planes, *frame), queue))
+    }
+
+    /// Maps the texture, runs [`TextureView::copy_to_yuv`] on level 0, and unmaps it.
+    pub fn copy_to_yuv<T: Element>(
+        &mut self,
+        planes: &mut [&mut (impl CopyDestination<D, T> + ?Sized)],
+        frame: &Yuv,
+        stream: &D::Stream,
+    ) -> Result<()> {
+        let queue = self.queue(stream)?;
+        lend_planes_mut([None; 3], planes, stream, &mut |planes| self.run(Transfer::ToYuv(planes, *frame), queue))
     }
 
     /// Maps the texture, runs [`TextureView::copy_to`] on level 0, and unmaps it.
@@ -75,25 +99,30 @@ impl<D: Device> Texture<D> {
         layout: &Layout,
         stream: &D::Stream,
     ) -> Result<()> {
-        let copy = |memory: &DeviceMemory| TextureView::<D>::new(memory, stream).copy_to(destination, layout);
-        self.object.while_mapped(Access::Read, D::queue(stream, TOKEN), copy)
+        let queue = self.queue(stream)?;
+        destination.lend_mut(stream, TOKEN, |start, len| self.run(Transfer::To(lent::<T>(start, len), *layout), queue))
     }
 
     /// Maps the texture, runs [`TextureViewMut::clear`] on every level, and unmaps it.
     pub fn clear(&mut self, value: [f64; 4], stream: &D::Stream) -> Result<()> {
         let levels = self.desc().levels;
-        self.write(true, stream, |mut view| (0..levels).try_for_each(|level| view.level_mut(level)?.clear(value)))
+        self.object.while_mapped(Access::Overwrite, D::queue(stream, TOKEN), |memory| {
+            let mut view = TextureViewMut::<D>(TextureView::new(memory, stream));
+            (0..levels).try_for_each(|level| view.level_mut(level)?.clear(value))
+        })
     }
 
-    /// Maps the texture for `work`, which writes the `whole` of it or a part, and unmaps it.
-    fn write(
-        &mut self,
-        whole: bool,
-        stream: &D::Stream,
-        work: impl FnOnce(TextureViewMut<'_, D>) -> Result<()>,
-    ) -> Result<()> {
-        let write = |memory: &DeviceMemory| work(TextureViewMut(TextureView::new(memory, stream)));
-        self.object.while_mapped(Access::writing(whole), D::queue(stream, TOKEN), write)
+    /// The stream's queue, if it can carry a hand-off of this texture now.
+    fn queue(&self, stream: &D::Stream) -> Result<Queue> {
+        let queue = D::queue(stream, TOKEN);
+        self.object.check_queue(queue).map(|()| queue)
+    }
+
+    /// Runs a transfer on level 0. Its memory must have been lent for the queue.
+    fn run(&mut self, transfer: Transfer, queue: Queue) -> Result<()> {
+        let plan = transfer.plan(&self.object.shape(), 0)?;
+        // SAFETY: the plan is for this object, and its memory has been lent for this queue.
+        unsafe { self.object.transfer(&plan, queue) }
     }
 
     /// Replaces an image that the library made with a zeroed one, which has a new GL name. A failure keeps the old one.

@@ -8,7 +8,7 @@ use super::connection::{Batch, Connection, Link};
 use super::device::Device;
 use super::state::Access;
 use crate::hal::{DeviceMemory, Queue};
-use crate::sys::gl::{Copier, Current, Fence, GlObject, OwnedObject};
+use crate::sys::gl::{Copier, Current, Fence, GlImage, GlObject, OwnedObject};
 use crate::types::{ImageDesc, Result, Route, Shape, Target, ensure, error, lock, report};
 
 /// Where an object's GL storage came from, which decides how it can be replaced.
@@ -218,6 +218,24 @@ impl Object {
         let done = work(&connection.memory);
         let batch = &mut Batch::of(connection, access);
         done.inspect_err(|_| device.cancel(batch, queue)).and_then(|()| device.unmap(batch, queue))
+    }
+
+    /// Checks what a map would check first, so that the caller's memory is not lent to a queue that cannot be used.
+    pub(crate) fn check_queue(&self, queue: Queue) -> Result<()> {
+        self.device.gl.check().and_then(|_| self.device.backend.check_queue(queue))
+    }
+
+    /// The image, ready for GL's use, if the device is the CPU and GL can move it from or to the host's memory directly.
+    pub(super) fn image_for_host_calls(&mut self, write: bool) -> Result<Option<GlImage>> {
+        let (true, GlObject::Image(image)) = (self.device.backend.info().is_host, self.connection.object) else {
+            return Ok(None);
+        };
+        let is_staged = self.check_not_imported().is_ok() && self.connection.proxy.is_none();
+        if !is_staged || !self.device.gl.check()?.has_host_calls(&image, write) {
+            return Ok(None);
+        }
+        self.check_with_gl()?;
+        self.device.wait_for_other_context(self.device.gl.check()?, &self.connection).map(|()| Some(image))
     }
 
     /// Checks that GL has the object and can use it now.

@@ -16,13 +16,14 @@ mod object;
 mod peer;
 mod ping_pong;
 mod ring;
+mod transfers;
 mod view;
 
 pub use crate::engine::Access;
 #[cfg(import)]
 pub use crate::engine::import::FrameInfo;
 pub use crate::engine::ring::Timeout;
-pub use crate::engine::transfer::{Home, LinearMemory, Transfer};
+pub use crate::engine::transfer::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
 pub use crate::hal::ElementType;
 pub use context::{AnyHeadless, is_current};
 pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
@@ -34,4 +35,5 @@ pub use object::Object;
 pub use peer::PeerSide;
 pub use ping_pong::PingPong;
 pub use ring::{Lent, Part, RingEnd};
+pub use transfers::ObjectTransfer;
 pub use view::View;

@@ -112,7 +112,7 @@ impl Object {
         self.0.download(level, bytes)
     }
 
-    /// Maps the image, queues the transfer, and unmaps it. A mapped image stays so, and `stream` must be its mapping's.
+    /// Maps the object, queues the transfer, and unmaps it. A mapped object stays so, and `stream` must be its mapping's.
     ///
     /// # Safety
     /// As for [`View::transfer`].
@@ -121,9 +121,9 @@ impl Object {
             // SAFETY: the caller's contract.
             return unsafe { self.view()?.transfer(level, transfer, stream) };
         }
-        let (plan, access) = plan(self.0.memory(), level, transfer)?;
-        // SAFETY: the image is mapped while this runs, and the caller vouches for the transfer's memory.
-        self.0.while_mapped(access, stream.0, |image| unsafe { plan.run(image, stream.0) })
+        let plan = plan(self.0.memory(), level, transfer)?;
+        // SAFETY: the plan is for this object, and the caller vouches for the transfer's memory.
+        unsafe { self.0.transfer(&plan, stream.0) }
     }
 
     /// Replaces an object that the library made with a zeroed one. A failure keeps the old one.

@@ -3,7 +3,6 @@
 use super::device::AnyStream;
 use super::kind::Kind;
 use crate::devices::cuda::{self, Sampler};
-use crate::engine::Access;
 use crate::engine::transfer::{Home, LinearMemory, Plan, Transfer};
 use crate::hal::{DeviceMemory, Queue};
 use crate::types::{Result, ensure};
@@ -67,11 +66,16 @@ impl<'v> View<'v> {
     /// # Safety
     /// The transfer's memory must be what it says, and stay alive and otherwise unused for as long as its `Home` says.
     pub unsafe fn transfer(&self, level: u32, transfer: &Transfer, stream: AnyStream) -> Result<()> {
-        let writes = transfer.access(&self.kind().desc()?).writes();
-        ensure!(stream == self.stream, InvalidStream, "the device has the image on another stream: copy on that one");
-        ensure!(self.writable || !writes, InvalidArgument, "the image may only be read now");
-        // SAFETY: the device has the image, and the caller vouches for the transfer's memory.
-        unsafe { plan(self.memory, level, transfer)?.0.run(self.memory, stream.0) }
+        let plan = plan(self.memory, level, transfer)?;
+        self.check_allows(&plan, stream)?;
+        // SAFETY: the device has the object, and the caller vouches for the transfer's memory.
+        unsafe { plan.run(self.memory, stream.0) }
+    }
+
+    pub(super) fn check_allows(&self, plan: &Plan, stream: AnyStream) -> Result<()> {
+        ensure!(stream == self.stream, InvalidStream, "the device has the object on another stream: copy on that one");
+        ensure!(self.writable || !plan.access.writes(), InvalidArgument, "the object may only be read now");
+        Ok(())
     }
 
     /// Orders work on another stream than the view's own, by waiting for the whole device now and when the view ends.
@@ -80,17 +84,16 @@ impl<'v> View<'v> {
     }
 }
 
-/// Checks a transfer whose memory is a raw address, and gives what the image must be mapped for.
-pub(super) fn plan(image: &DeviceMemory, level: u32, transfer: &Transfer) -> Result<(Plan, Access)> {
-    let desc = Kind::of(image.shape).desc()?;
-    if let Some(LinearMemory { start, bytes, element, home }) = transfer.memory() {
+/// Checks a transfer whose memory is a raw address.
+pub(super) fn plan(object: &DeviceMemory, level: u32, transfer: &Transfer) -> Result<Plan> {
+    for LinearMemory { start, bytes, element, home } in transfer.memories().into_iter().flatten() {
         ensure!(start != 0 && bytes > 0, InvalidArgument, "the memory is null or empty");
         ensure!(start.checked_add(bytes as u64).is_some(), InvalidArgument, "{bytes} bytes do not fit at {start:#x}");
-        let aligned = start.is_multiple_of(element.component().size() as u64);
+        let aligned = start.is_multiple_of(element.size() as u64);
         ensure!(aligned, InvalidArgument, "{start:#x} is not aligned for {element:?}");
         if home != Home::Host {
-            image.backend.check_reachable(start, bytes)?;
+            object.backend.check_reachable(start, bytes)?;
         }
     }
-    Ok((transfer.plan(&desc, level)?, transfer.access(&desc)))
+    transfer.plan(&object.shape, level)
 }

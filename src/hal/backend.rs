@@ -99,11 +99,35 @@ pub trait Backend: Any + Send + Sync {
     /// Both ends must hold `shape`, and stay valid and otherwise untouched until the queue has passed the copy.
     unsafe fn copy(&self, from: Endpoint<'_>, to: Endpoint<'_>, shape: &Shape, queue: Queue) -> Result<()>;
 
+    /// Queues a copy between two blocks of the device's linear memory, each given as its handle and an offset.
+    ///
+    /// # Safety
+    /// Both must hold those bytes, and stay valid and otherwise untouched until the queue has passed the copy.
+    unsafe fn copy_bytes(&self, from: (u64, usize), to: (u64, usize), bytes: usize, queue: Queue) -> Result<()>;
+
     /// Queues one kernel that converts between an image and linear memory.
     ///
     /// # Safety
     /// The device must have the image now, and the conversion must lie within it and within live memory.
     unsafe fn convert(&self, image: &DeviceMemory, conversion: &Conversion, queue: Queue) -> Result<()>;
+
+    /// Queues several conversions, in any order, and with one launch if the device can.
+    ///
+    /// # Safety
+    /// As for `convert`, for each. They must be at most `MOST_AT_ONCE`, all `ToImage` or all `FromImage`, and of one
+    /// size, with one layer.
+    unsafe fn convert_together(&self, all: &[(&DeviceMemory, Conversion)], queue: Queue) -> Result<()> {
+        // SAFETY: the caller's contract.
+        all.iter().try_for_each(|(image, conversion)| unsafe { self.convert(image, conversion, queue) })
+    }
+
+    /// Makes the fourth channel of a mapped three-channel image opaque, if the driver's interop leaves it otherwise.
+    ///
+    /// # Safety
+    /// The device must have the image now.
+    unsafe fn fill_padding(&self, _image: &DeviceMemory, _queue: Queue) -> Result<()> {
+        Ok(())
+    }
 
     /// Refuses the caller's linear memory if the device can tell that it is out of its reach.
     #[cfg(feature = "dynamic")]

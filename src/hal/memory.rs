@@ -1,8 +1,9 @@
 //! A buffer or an image as its device has it.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
+use super::conversion::EXTREMES_BYTES;
 use super::{Backend, Queue};
 use crate::types::{Result, Shape, error, lock, report};
 
@@ -79,6 +80,7 @@ pub struct DeviceMemory {
     pub(crate) address: u64,
     /// The last use was on another queue than the one that the object was mapped on.
     used_on_other_queue: AtomicBool,
+    extremes: OnceLock<Box<Self>>,
 }
 
 impl DeviceMemory {
@@ -91,7 +93,8 @@ impl DeviceMemory {
     /// Wraps memory that has no address until it is mapped.
     pub(crate) fn unmapped(backend: &Arc<dyn Backend>, shape: Shape, memory: Arc<dyn Memory>) -> Self {
         let accessors = Mutex::new(Vec::with_capacity(4));
-        Self { accessors, memory, backend: backend.clone(), shape, address: 0, used_on_other_queue: false.into() }
+        let (address, used_on_other_queue, extremes) = Default::default();
+        Self { accessors, memory, backend: backend.clone(), shape, address, used_on_other_queue, extremes }
     }
 
     /// Stands in for memory that an object does not have at the moment.
@@ -117,6 +120,17 @@ impl DeviceMemory {
     /// The handle of a buffer, or of one level of an image. See [`Memory::level`].
     pub(crate) fn level(&self, level: u32) -> Result<u64> {
         if let Shape::Buffer(_) = self.shape { Ok(self.address) } else { self.memory.level(level) }
+    }
+
+    /// Where the device keeps the automatic range of a copy into this image. It is made at its first use. Each image has
+    /// its own, because an image's uses are ordered and it outlives the last of them.
+    pub(crate) fn extremes(&self) -> Result<&Self> {
+        if let Some(extremes) = self.extremes.get() {
+            return Ok(extremes);
+        }
+        let shape = Shape::Buffer(EXTREMES_BYTES);
+        let made = Box::new(Self::new(&self.backend, shape, self.backend.allocate(&shape)?)?);
+        Ok(self.extremes.get_or_init(|| made))
     }
 
     /// The accessor with this key, which `make` creates if there is none. It outlives the work that uses it.

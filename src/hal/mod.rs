@@ -19,7 +19,7 @@ mod sharing;
 pub use backend::{Backend, Queue};
 pub(crate) use backend::{DeviceInfo, Endpoint, Event, HostPages, OwnedQueue, Resource};
 pub use conversion::ElementType;
-pub(crate) use conversion::{Conversion, Operation, Parameters, encode};
+pub(crate) use conversion::{Arithmetic, Conversion, MOST_AT_ONCE, Operation, Parameters, encode};
 #[cfg(import)]
 pub(crate) use import::{Direction, ForeignMemory, Importer, PlaneImage};
 #[cfg(import)]

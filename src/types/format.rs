@@ -1,6 +1,6 @@
 //! Texel formats as devices see them. `sys::gl` maps GL's internal formats onto these.
 
-/// How one channel is stored. The conversion kernels rely on the order of the variants.
+/// How one channel is stored. The tables of GL's formats rely on the order of the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub(crate) enum Component {
@@ -36,7 +36,7 @@ macro_rules! formats {
         /// A texel as a device sees it. The names follow GL's sized internal formats.
         ///
         /// A registered texture reports the format that kernels must use, which is not always GL's own: RGB has four
-        /// channels (the fourth is padding, of no set value), luminance, alpha and intensity have one, and depth is
+        /// channels (the fourth reads as opaque, and GL ignores what is written to it), luminance, alpha and intensity have one, and depth is
         /// `R32F`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::context::Context;
-use super::convert::Kernels;
+use super::convert::{Job, Kernels};
 use super::driver::{call, entered, make, missing};
 use super::external::External;
 use super::gpu::Gpu;
@@ -14,8 +14,8 @@ use super::memory;
 use super::queue::{CudaEvent, stream};
 use crate::engine::transfer::fill;
 use crate::hal::{
-    Backend, Conversion, DeviceInfo, DeviceMemory, Endpoint, Event, ExternalSharing, HostPages, Loss, Memory,
-    OwnedQueue, Queue, Registrar, Resource,
+    Backend, Conversion, DeviceInfo, DeviceMemory, Endpoint, Event, ExternalSharing, HostPages, Loss, MOST_AT_ONCE,
+    Memory, OwnedQueue, Queue, Registrar, Resource,
 };
 use crate::types::{Result, Shape, error};
 
@@ -125,11 +125,35 @@ impl Backend for CudaBackend {
         unsafe { memory::copy(&self.context, from, to, shape, stream(queue)) }
     }
 
+    unsafe fn copy_bytes(&self, from: (u64, usize), to: (u64, usize), bytes: usize, queue: Queue) -> Result<()> {
+        let [from, to] = [from, to].map(|(start, offset)| start + offset as u64);
+        // SAFETY: the caller's contract is the same.
+        unsafe { entered!(self.context, call, cuMemcpyDtoDAsync_v2(to, from, bytes, stream(queue))) }
+    }
+
     unsafe fn convert(&self, image: &DeviceMemory, conversion: &Conversion, queue: Queue) -> Result<()> {
-        let _entered = self.context.enter()?;
-        let surface = self.context.surface(image, conversion.level)?;
-        // SAFETY: the surface is over the conversion's level, and the caller has checked the rest.
-        unsafe { self.kernels.launch(surface, conversion, stream(queue)) }
+        // SAFETY: the caller's contract is the same.
+        unsafe { self.convert_together(&[(image, *conversion)], queue) }
+    }
+
+    unsafe fn convert_together(&self, all: &[(&DeviceMemory, Conversion)], queue: Queue) -> Result<()> {
+        let (_entered, mut jobs) = (self.context.enter()?, [Job::default(); MOST_AT_ONCE]);
+        for (job, (image, conversion)) in jobs.iter_mut().zip(all) {
+            *job = Job::new(self.context.surface(image, conversion.level)?, conversion);
+        }
+        let Some((_, first)) = all.first() else { return Ok(()) };
+        // SAFETY: each surface is over its conversion's level, and the caller has checked the rest.
+        unsafe { self.kernels.convert(first.operation, jobs, all.len(), stream(queue)) }
+    }
+
+    /// The driver maps GL's own storage, in which the fourth channel holds anything. GL never looks at it.
+    unsafe fn fill_padding(&self, image: &DeviceMemory, queue: Queue) -> Result<()> {
+        let (_entered, desc) = (self.context.enter()?, image.shape.image());
+        (0..desc.levels).try_for_each(|level| {
+            let job = Job::new(self.context.surface(image, level)?, &fill(&desc, level, [1.0; 4]));
+            // SAFETY: the device has the image, and the job covers exactly the level that its surface is over.
+            unsafe { self.kernels.fill_alpha(job, stream(queue)) }
+        })
     }
 
     /// A kernel that touched unreachable memory would take the whole context with it.

@@ -93,6 +93,12 @@ impl Backend for HostBackend {
         Ok(())
     }
 
+    unsafe fn copy_bytes(&self, from: (u64, usize), to: (u64, usize), bytes: usize, _: Queue) -> Result<()> {
+        // SAFETY: the caller promises that both ends hold the bytes.
+        unsafe { pointer(to.0).add(to.1).copy_from(pointer(from.0).add(from.1), bytes) };
+        Ok(())
+    }
+
     unsafe fn convert(&self, image: &DeviceMemory, conversion: &Conversion, _: Queue) -> Result<()> {
         // SAFETY: the caller promises that the conversion lies within the image and within its own memory.
         unsafe { super::convert::run(pointer(image.level(0)?), &image.shape.image(), conversion) };

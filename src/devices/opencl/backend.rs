@@ -7,7 +7,7 @@ use opencl3::command_queue::CommandQueue;
 
 use super::context::Context;
 use super::convert::Kernels;
-use super::driver::{Driver, Id};
+use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, call};
 use super::gpu::Gpu;
 use super::memory::{self, Objects};
 use super::queue::{Marker, Queues};
@@ -96,10 +96,18 @@ impl Backend for OpenClBackend {
         unsafe { memory::copy(self.context.driver, from, to, shape, queue.handle) }
     }
 
+    unsafe fn copy_bytes(&self, from: (u64, usize), to: (u64, usize), bytes: usize, queue: Queue) -> Result<()> {
+        let (driver, queue, source, destination) = (self.context.driver, queue.handle, from.0 as Id, to.0 as Id);
+        // SAFETY: the caller's contract is the same.
+        unsafe {
+            call!(driver, clEnqueueCopyBuffer(queue, source, destination, from.1, to.1, bytes, 0, NO_EVENTS, NO_EVENT))
+        }
+    }
+
     unsafe fn convert(&self, image: &DeviceMemory, conversion: &Conversion, queue: Queue) -> Result<()> {
-        let (level, context) = (image.level(conversion.level)? as Id, &self.context);
+        let level = image.level(conversion.level)? as Id;
         // SAFETY: the image is the conversion's level, and the caller has checked the rest.
-        unsafe { self.kernels.launch([context.id(), context.gpu.id()], level, conversion, queue.handle) }
+        unsafe { self.kernels.launch(&self.context, level, conversion, queue.handle) }
     }
 
     #[cfg(feature = "dynamic")]

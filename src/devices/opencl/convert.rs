@@ -1,17 +1,18 @@
 //! Builds and launches the kernels of `convert.cl`.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::ptr::null;
 use std::sync::Mutex;
 
+use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 use opencl3::program::CL_PROGRAM_BUILD_LOG;
 
+use super::context::Context;
 use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, call, make};
-use crate::hal::{Conversion, Operation};
-use crate::types::{Result, lock, report};
+use crate::hal::{Conversion, ElementType, Operation};
+use crate::types::{Result, ensure, lock, report};
 
 const SOURCE: &str = include_str!("convert.cl");
-const OPTIONS: [&CStr; 3] = [c"-DGEOMETRY=0", c"-DGEOMETRY=1", c"-DGEOMETRY=2"];
 /// Some drivers compile again for each size of work group, so only this one is used. Every device with images allows it.
 const GROUP: [usize; 3] = [16, 4, 1];
 
@@ -19,7 +20,7 @@ const GROUP: [usize; 3] = [16, 4, 1];
 #[derive(Default)]
 struct Built {
     program: Id,
-    kernels: [Id; 4],
+    kernels: [Id; 6],
 }
 
 pub(super) struct Kernels {
@@ -33,14 +34,20 @@ impl Kernels {
         Self { driver, built: Mutex::default() }
     }
 
-    /// # Safety
-    /// The context and its device must be alive.
-    unsafe fn build(&self, context: Id, device: Id, options: &CStr) -> Result<Id> {
-        // SAFETY: the caller's contract; the source and the log each go with their length.
+    fn build(&self, context: &Context, geometry: usize) -> Result<Id> {
+        // An automatic range divides, and has the other devices' bits only if that is correctly rounded.
+        let rounds =
+            context.gpu.device.single_fp_config().is_ok_and(|has| has & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0);
+        let options =
+            format!("-DGEOMETRY={geometry} {}\0", if rounds { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
+        let (context, device) = (context.id(), context.gpu.id());
+        // SAFETY: the context and its device are alive, the options end in 0, and the source and the log each go with
+        // their length.
         unsafe {
             let program = make!(self.driver, clCreateProgramWithSource(context, 1, &SOURCE.as_ptr(), &SOURCE.len()))?;
-            call!(self.driver, clBuildProgram(program, 1, &device, options.as_ptr(), 0, 0)).map(|()| program).map_err(
-                |error| {
+            call!(self.driver, clBuildProgram(program, 1, &device, options.as_ptr().cast(), 0, 0))
+                .map(|()| program)
+                .map_err(|error| {
                     let (mut log, mut len) = (vec![0; 64 << 10], 0);
                     _ = call!(
                         self.driver,
@@ -59,42 +66,50 @@ impl Kernels {
                         "the copy kernels do not build: {error}: {}",
                         String::from_utf8_lossy(&log).replace('\n', " ")
                     ))
-                },
-            )
+                })
         }
     }
 
     /// # Safety
     /// As for `Backend::convert`, with the image of the conversion's level.
-    pub(super) unsafe fn launch(
-        &self,
-        [context, device]: [Id; 2],
-        image: Id,
-        conversion: &Conversion,
-        queue: Id,
-    ) -> Result<()> {
+    pub(super) unsafe fn launch(&self, context: &Context, image: Id, conversion: &Conversion, queue: Id) -> Result<()> {
         let (driver, parameters) = (self.driver, &conversion.parameters);
+        ensure!(
+            parameters.element != ElementType::F64 || context.gpu.has("cl_khr_fp64"),
+            Unsupported,
+            "OpenCL on \"{}\" has no double precision (it lacks cl_khr_fp64): copy f32 instead",
+            context.gpu.name
+        );
         // A cube is six layers.
         let geometry = parameters.geometry.min(2) as usize;
         let mut built = lock(&self.built);
         let Built { program, kernels } = &mut built[geometry];
-        let (kernel, name) = match conversion.operation {
-            Operation::ToImage => (&mut kernels[0], c"to_image"),
-            Operation::FromImage => (&mut kernels[1], c"from_image"),
-            Operation::Nv12ToImage => (&mut kernels[2], c"nv12_to_image"),
-            Operation::Fill => (&mut kernels[3], c"fill_image"),
-        };
-        let items = [0, 1, 2].map(|axis| (parameters.size[axis] as usize).next_multiple_of(GROUP[axis]));
-        // SAFETY: these are every kernel's three arguments, and by the caller's contract it stays in bounds.
+        let (kernel, (name, texels)) = (
+            &mut kernels[conversion.operation as usize],
+            match conversion.operation {
+                Operation::ToImage => (c"to_image", [1; 3]),
+                Operation::FromImage => (c"from_image", [1; 3]),
+                Operation::YuvToImage => (c"yuv_to_image", [1; 3]),
+                Operation::YuvFromImage => (c"yuv_from_image", [2, 1 << parameters.chroma_shift, 1]),
+                // The rows are `SEARCH_ROWS` in the kernel.
+                Operation::FindExtremes => (c"find_extremes", [1, 16, 1]),
+                Operation::Fill => (c"fill_image", [1; 3]),
+            },
+        );
+        let items =
+            [0, 1, 2].map(|axis| (parameters.size[axis].div_ceil(texels[axis]) as usize).next_multiple_of(GROUP[axis]));
+        // SAFETY: these are every kernel's five arguments, and by the caller's contract it stays in bounds.
         unsafe {
             if *program == 0 {
-                *program = self.build(context, device, OPTIONS[geometry])?;
+                *program = self.build(context, geometry)?;
             }
             if *kernel == 0 {
                 *kernel = make!(driver, clCreateKernel(*program, name.as_ptr()))?;
             }
-            let memory = conversion.memory as Id;
-            for (index, (size, value)) in (0..).zip([argument(&image), argument(&memory), argument(parameters)]) {
+            let [first, second, third] = conversion.memories.map(|memory| memory as Id);
+            let arguments =
+                [argument(&image), argument(&first), argument(&second), argument(&third), argument(parameters)];
+            for (index, (size, value)) in (0..).zip(arguments) {
                 call!(driver, clSetKernelArg(*kernel, index, size, value))?;
             }
             call!(driver, clEnqueueNDRangeKernel(queue, *kernel, 3, null(), &items, &GROUP, 0, NO_EVENTS, NO_EVENT))

@@ -105,7 +105,13 @@ impl Phases for RegisteredPhases {
         // SAFETY: the batch borrows each object once, and the list holds those that are not mapped.
         unsafe { handoff.backend.registrar()?.map(&gl, handles, handoff.queue) }?;
         parts::<Registered>(batch).for_each(|it| it.state.acquire_on_device(it.access));
-        parts::<Registered>(batch).try_for_each(|it| it.memory.locate())
+        parts::<Registered>(batch).try_for_each(|it| match it.object {
+            // SAFETY: the image has just been mapped.
+            GlObject::Image(image) if image.native.padded && it.access.needs_gl_contents() => unsafe {
+                handoff.backend.fill_padding(it.memory, handoff.queue)
+            },
+            _ => it.memory.locate(),
+        })
     }
 
     /// Unmapping needs GL's context, so it is left to the next phase.

@@ -1,14 +1,22 @@
 //! Where values lie in linear memory, and which texels they stand for.
 
-use super::values::whole_level;
+use super::values::{check_region, whole_level};
 use crate::hal::{ElementType, Parameters};
-use crate::types::{ImageDesc, Result, ensure};
+use crate::types::{ImageDesc, Result, ensure, error};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Order {
     Interleaved { pitch: Option<usize> },
     Planar { pitch: Option<usize> },
     Strided([isize; 4]),
+}
+
+/// Which values in memory stand for the image's 0 and 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Range {
+    Usual,
+    Given(f32, f32),
+    Automatic,
 }
 
 /// A strided view of linear memory, and the region of an image that it is copied from or to.
@@ -28,12 +36,15 @@ pub struct Layout {
     offset: usize,
     origin: [u32; 3],
     flip: bool,
-    pub(super) range: Option<(f32, f32)>,
+    bgr: bool,
+    boolean: bool,
+    pub(super) range: Range,
 }
 
 impl Layout {
     fn new(width: u32, height: u32, channels: u32, order: Order) -> Self {
-        Self { size: [width, height, 1], channels, order, offset: 0, origin: [0; 3], flip: false, range: None }
+        let (offset, origin, flip, bgr, boolean) = Default::default();
+        Self { size: [width, height, 1], channels, order, offset, origin, flip, bgr, boolean, range: Range::Usual }
     }
 
     /// HWC: a texel's 1 to 4 channels lie together.
@@ -81,15 +92,53 @@ impl Layout {
         Self { flip: true, ..self }
     }
 
-    /// `low` in memory is 0 in the image, and `high` is 1. Without this they are 0 and 255 for `u8`, 0 and 65535 for
-    /// `u16`, and 0 and 1 for floats. Integer formats take no range: their values are copied as they are.
-    pub fn range(self, low: f32, high: f32) -> Self {
-        Self { range: Some((low, high)), ..self }
+    /// The memory has blue first and red third, as OpenCV's images do. A fourth channel is still alpha.
+    pub fn bgr(self) -> Self {
+        Self { bgr: true, ..self }
     }
 
-    /// Whether the region is the whole image, so that a copy into it needs nothing of what was there.
-    pub(crate) fn covers(&self, desc: &ImageDesc) -> bool {
-        desc.levels == 1 && self.size == desc.level_size(0)
+    /// The memory's `u8` values are booleans: any but 0 stands for 1, and a copy to them writes only 0 and 1.
+    /// `bytemuck::cast_slice` gives the bytes of a slice of `bool`.
+    pub fn boolean(self) -> Self {
+        Self { boolean: true, ..self }
+    }
+
+    /// `low` in memory is 0 in the image, and `high` is 1. Without this they are 0 and the type's greatest value for
+    /// integers of 8 and 16 bits, and otherwise 0 and 1; but wider integers need a range to meet a normalised format.
+    /// Integer formats take no range: their values are copied as they are.
+    pub fn range(self, low: f32, high: f32) -> Self {
+        Self { range: Range::Given(low, high), ..self }
+    }
+
+    /// The range of a source is from its least finite value to its greatest, over all its channels and layers. The
+    /// device finds them in each copy, and the host does not wait for that. A constant source becomes 0.
+    pub fn auto_range(self) -> Self {
+        Self { range: Range::Automatic, ..self }
+    }
+
+    /// What the memory's elements mean, if they are stored as `stored`.
+    pub(super) fn element(&self, stored: ElementType) -> Result<ElementType> {
+        let is_byte = matches!(stored, ElementType::U8 | ElementType::Bool);
+        ensure!(is_byte || !self.boolean, InvalidArgument, "booleans are bytes, and the memory holds {stored:?}");
+        Ok(if self.boolean { ElementType::Bool } else { stored })
+    }
+
+    /// Splits the layout into its layers, which must be `count`, for as many images.
+    pub(crate) fn split(&self, count: usize, is_destination: bool) -> Result<impl Iterator<Item = Result<Self>>> {
+        let (stride, layers) = self.axes()[2];
+        ensure!(
+            layers == count as i128,
+            InvalidArgument,
+            "the layout has {layers} layers for {count} images: give it one layer for each image"
+        );
+        if is_destination {
+            self.check_distinct()?;
+        }
+        Ok((0..layers).map(move |layer| {
+            let first = self.offset as i128 + layer * stride;
+            let outside = |_| error!(InvalidArgument, "layer {layer} starts at element {first}, outside the memory");
+            Ok(self.layers(1).offset(first.try_into().map_err(outside)?))
+        }))
     }
 
     /// The stride and the length of each axis: texels, rows, layers and channels. Nothing here can overflow.
@@ -126,12 +175,8 @@ impl Layout {
             "the layout has {channels} channels, and {:?} takes 1 to {most}",
             desc.format
         );
-        ensure!(!size.contains(&0), InvalidArgument, "the layout's size is {size:?}, which is empty");
-        ensure!(
-            (0..3).all(|axis| u64::from(origin[axis]) + u64::from(size[axis]) <= whole.size[axis].into()),
-            InvalidArgument,
-            "a region of {size:?} at {origin:?} does not fit in level {level} of a {desc}"
-        );
+        ensure!(!self.bgr || channels >= 3, InvalidArgument, "BGR has 3 or 4 channels, and the layout has {channels}");
+        check_region(desc, level, origin, size)?;
         let axes = self.axes();
         if let Order::Interleaved { pitch: Some(pitch) } | Order::Planar { pitch: Some(pitch) } = self.order {
             let row = axes[0].0 * axes[0].1;
@@ -148,7 +193,7 @@ impl Layout {
         );
 
         // What is within the memory fits in 64 bits; the stride of an axis of length 1 need not, and is never used.
-        let bytes = element.component().size() as i128;
+        let bytes = element.size() as i128;
         let strides = axes.map(|(stride, len)| if len == 1 { 0 } else { (stride * bytes) as i64 });
         let offset = (self.offset as i128 * bytes) as i64;
         Ok(Parameters {
@@ -157,7 +202,8 @@ impl Layout {
             origin,
             size,
             flip: self.flip.into(),
-            element: element as u32,
+            element,
+            bgr: self.bgr.into(),
             channels,
             ..whole
         })

@@ -1,17 +1,22 @@
-//! Copies between an image and a strided view of linear memory.
+//! Copies between a shared object and linear memory.
 //!
-//! A [`Transfer`] is what the caller asks for. [`Transfer::plan`] checks it against the image and the memory, and turns it
-//! into the arguments of one conversion kernel, which the device then runs.
+//! A [`Transfer`] is what the caller asks for. [`Transfer::plan`] checks it against the object and the memory, and turns
+//! it into the arguments of a conversion kernel. A [`Launcher`] then has the device run one plan or many.
 
+mod host_memory;
+mod launch;
 mod layout;
 mod nv12;
-mod run;
+mod on_host;
+mod plan;
 mod values;
+mod yuv;
 
+pub(crate) use launch::Launcher;
 pub use layout::Layout;
-pub use nv12::{Nv12, YuvMatrix};
-#[cfg(feature = "dynamic")]
-pub(crate) use run::Plan;
-pub use run::{Home, LinearMemory, Transfer};
+pub use nv12::Nv12;
+pub(crate) use plan::Plan;
+pub use plan::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
 #[cfg(feature = "cuda")]
 pub(crate) use values::fill;
+pub use yuv::{Yuv, YuvFormat, YuvMatrix};

@@ -1,21 +1,11 @@
 //! NV12: a plane of luma, then a plane of interleaved U and V at half the size.
 
-use super::layout::Layout;
-use super::values::unit;
+use super::layout::{Layout, Range};
+use super::yuv::{YuvMatrix, check_format, with_colours};
 use crate::hal::{ElementType, Parameters};
 use crate::types::{ImageDesc, Result, ensure};
 
-/// The standard that relates a frame's YUV to RGB.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum YuvMatrix {
-    /// Standard-definition video and JPEG.
-    Bt601,
-    /// High-definition video.
-    Bt709,
-}
-
-/// An NV12 frame in linear memory.
+/// An NV12 frame in one block of linear memory. [`Yuv`](crate::Yuv) describes more kinds of frame.
 ///
 /// ```
 /// use glshare::{Layout, Nv12, YuvMatrix};
@@ -50,20 +40,12 @@ impl Nv12 {
         Self { full_range: true, ..self }
     }
 
-    pub(crate) fn covers(&self, desc: &ImageDesc) -> bool {
-        self.luma.covers(desc)
-    }
-
     /// Checks the frame against a level and `len` bytes of memory, and turns it into a kernel's parameters.
     pub(super) fn place(&self, desc: &ImageDesc, level: u32, len: usize) -> Result<Parameters> {
-        let (luma, format) = (&self.luma, desc.format);
+        let luma = &self.luma;
+        check_format(desc)?;
         ensure!(
-            format.channels() == 4 && !format.component().is_integer(),
-            InvalidArgument,
-            "NV12 needs a normalised or float RGBA image, not {format:?}"
-        );
-        ensure!(
-            luma.channels == 1 && luma.size[2] == 1 && luma.range.is_none(),
+            luma.channels == 1 && luma.size[2] == 1 && luma.range == Range::Usual,
             InvalidArgument,
             "NV12's luma has one channel, one layer and no range"
         );
@@ -79,20 +61,13 @@ impl Nv12 {
         let end = offset + pitch * (rows - 1) + row;
         ensure!(end <= len as i128, InvalidArgument, "chroma reaches to byte {end}, but the memory has {len}");
 
-        let (red, blue) = match self.matrix {
-            YuvMatrix::Bt601 => (0.299, 0.114),
-            YuvMatrix::Bt709 => (0.2126, 0.0722),
-        };
-        let (black, luma_span, chroma_span) = if self.full_range { (0.0, 255.0, 255.0) } else { (16.0, 219.0, 224.0) };
-        let (one, green) = (unit(format.component()), 1.0 - red - blue);
-        let (to_red, to_blue): (f64, f64) = (2.0 * (1.0 - red), 2.0 * (1.0 - blue));
-        Ok(Parameters {
-            chroma: [offset as i64, if rows == 1 { 0 } else { pitch as i64 }],
-            scale: (one / luma_span) as f32,
-            bias: (-black * one / luma_span) as f32,
-            weights: [to_red, -to_blue * blue / green, -to_red * red / green, to_blue]
-                .map(|weight| (weight * one / chroma_span) as f32),
+        let placed = Parameters {
+            chroma_offsets: [offset as i64, offset as i64 + 1],
+            chroma_pitches: [if rows == 1 { 0 } else { pitch as i64 }; 2],
+            chroma_step: 2,
+            chroma_shift: 1,
             ..placed
-        })
+        };
+        Ok(with_colours(placed, desc, self.matrix, self.full_range, true))
     }
 }

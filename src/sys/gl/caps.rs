@@ -144,7 +144,7 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
         level_queries: (!es || embedded((3, 1))) && gl.GetTexLevelParameteriv.is_loaded(),
         named_queries: desktop((4, 5), "GL_ARB_direct_state_access")
             && !workarounds.refuses_texture_target_query
-            && all_loaded(&[&gl.GetTextureParameteriv, &gl.GetTextureLevelParameteriv]),
+            && all_loaded(&[&gl.GetTextureImage, &gl.GetTextureParameteriv, &gl.GetTextureLevelParameteriv]),
         texture_storage: (es || desktop((4, 2), "GL_ARB_texture_storage"))
             && all_loaded(&[&gl.TexStorage2D, &gl.TexStorage3D]),
         buffer_storage: (desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"))

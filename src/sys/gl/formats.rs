@@ -69,7 +69,7 @@ pub(crate) struct GlFormat {
     /// The pixel format that moves texels unchanged.
     pub(super) transfer: u32,
     /// GL has three channels where devices see four.
-    pub(super) padded: bool,
+    pub(crate) padded: bool,
     /// The format is luminance, intensity or alpha, which cannot be attached to a framebuffer.
     pub(super) legacy: bool,
 }

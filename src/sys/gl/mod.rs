@@ -51,6 +51,6 @@ pub use frame::FrameTexture;
 pub(crate) use frame::{Pinned, PlaneTexture};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessOptions, Profile};
-pub(crate) use object::GlObject;
+pub(crate) use object::{GlImage, GlObject};
 pub(crate) use raw::Gl as Functions;
 pub(crate) use transfer::PixelBuffer;

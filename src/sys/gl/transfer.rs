@@ -10,7 +10,7 @@ use super::object::{GlBuffer, GlImage, GlObject};
 use super::readback::Reader;
 use super::state::{Binding, Neutral};
 use super::{Current, raw};
-use crate::types::{Result, error};
+use crate::types::{Result, Target, error};
 
 /// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
 const PAGE: usize = 64 << 10;
@@ -137,17 +137,8 @@ impl PixelBuffer {
     }
 
     pub(super) fn drain_into_levels(&self, gl: Current<'_>, image: &GlImage, levels: Range<u32>) {
-        let _state = (Neutral::unpack(gl), Binding::new(gl, raw::PIXEL_UNPACK_BUFFER, self.name()));
-        let _binding = Binding::new(gl, image.desc.target.gl_enum(), image.name);
-        let mut offset = self.start;
-        for level in levels {
-            let [_, height, depth] = image.desc.level_size(level);
-            for layer in 0..depth {
-                // SAFETY: the image is bound, and the source is an offset into a buffer, whose bounds GL checks.
-                unsafe { gl.upload_rows(image, level, layer, 0..height, offset as _) };
-                offset += image.desc.level_bytes(level) / depth as usize;
-            }
-        }
+        // SAFETY: the source is an offset into a buffer, whose bounds GL checks.
+        unsafe { gl.upload_levels(image, levels, self.name(), self.start as _) }
     }
 }
 
@@ -177,6 +168,48 @@ impl Current<'_> {
     pub(crate) fn hold_back_uploads(self, buffer: &GlBuffer) {
         if self.workarounds().uploads_overtake_queued_work {
             self.copy_bytes((buffer.name, buffer.offset), (self.spare_byte(), 0), 1);
+        }
+    }
+
+    /// Whether `write_from_host`, or else `read_to_host`, can take this image.
+    pub(crate) fn has_host_calls(self, image: &GlImage, write: bool) -> bool {
+        // Only the newest call that reads an image is told the size of the memory. Of a cube map it wants all faces
+        // to be complete.
+        let reads = self.caps().named_queries
+            && image.desc.target != Target::CubeMap
+            && i32::try_from(image.desc.level_bytes(0)).is_ok();
+        image.takes_uploads(self.caps().es) && (write || reads)
+    }
+
+    /// # Safety
+    /// `texels` must hold the level, tightly packed, and the image must pass `has_host_calls`.
+    pub(crate) unsafe fn write_from_host(self, image: &GlImage, level: u32, texels: *const u8) {
+        // SAFETY: the caller's contract.
+        unsafe { self.upload_levels(image, level..level + 1, 0, texels) }
+    }
+
+    /// # Safety
+    /// As for `write_from_host`.
+    pub(crate) unsafe fn read_to_host(self, image: &GlImage, level: u32, texels: *mut u8) {
+        self.barrier();
+        let _state = (Neutral::pack(self), Binding::new(self, raw::PIXEL_PACK_BUFFER, 0));
+        let ((format, kind), bytes) = (image.transfer(), image.desc.level_bytes(level) as i32);
+        // SAFETY: the context has the call, which writes no more than the level's bytes, whatever the image has become.
+        unsafe { self.GetTextureImage(image.name, level as i32, format, kind, bytes, texels.cast()) };
+    }
+
+    /// # Safety
+    /// `start` must be an offset into the buffer, or with buffer 0 an address that holds the levels, tightly packed.
+    unsafe fn upload_levels(self, image: &GlImage, levels: Range<u32>, buffer: u32, mut start: *const u8) {
+        let _state = (Neutral::unpack(self), Binding::new(self, raw::PIXEL_UNPACK_BUFFER, buffer));
+        let _binding = Binding::new(self, image.desc.target.gl_enum(), image.name);
+        for level in levels {
+            let [_, height, depth] = image.desc.level_size(level);
+            for layer in 0..depth {
+                // SAFETY: the image is bound, and the caller vouches for the source.
+                unsafe { self.upload_rows(image, level, layer, 0..height, start.cast()) };
+                start = start.wrapping_add(image.desc.level_bytes(level) / depth as usize);
+            }
         }
     }
 

@@ -71,7 +71,21 @@ inline int __float2int_rz(float x) { return __double2int_rn(truncf(x)); }
 inline int __float2int_rd(float x) { return __double2int_rn(floorf(x)); }
 inline unsigned __float2uint_rn(float x) { return __double2uint_rn(x); }
 inline unsigned __float2uint_rz(float x) { return __double2uint_rn(truncf(x)); }
+inline long long __double2ll_rn(double x) { return x >= 0x1p63 ? INT64_MAX : (long long)saturated(rint(x), -0x1p63, 0x1p63); }
+inline long long __float2ll_rn(float x) { return __double2ll_rn(x); }
+inline unsigned long long __float2ull_rn(float x) {
+    return x >= 0x1p64 ? UINT64_MAX : (unsigned long long)saturated(rint(x), 0, 0x1p64);
+}
 
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+    uint64_t bytes = uint64_t(high) << 32 | low;
+    unsigned result = 0;
+    for (int i = 0; i < 4; i++) result |= unsigned(bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+    return result;
+}
+
+inline double __longlong_as_double(long long x) { return host::load<double>(&x); }
+inline long long __double_as_longlong(double x) { return host::load<long long>(&x); }
 inline unsigned __float_as_uint(float x) { return host::load<unsigned>(&x); }
 inline int __float_as_int(float x) { return host::load<int>(&x); }
 inline float __uint_as_float(unsigned x) { return host::load<float>(&x); }
@@ -79,7 +93,8 @@ inline float __int_as_float(int x) { return host::load<float>(&x); }
 
 template <class T>
 inline T __ldg(const T *address) {
-    return *address;
+    if (uintptr_t(address) % alignof(T) != 0) host::violate("a load of %zu bytes is misaligned", sizeof(T));
+    return host::load<T>(address);
 }
 
 #define ATOMIC(name, result)                               \

@@ -257,6 +257,19 @@ impl Image {
     }
 
     fn read(&self, part: &Part) -> Result {
+        self.read_through_gl(part)?;
+        if self.format.padded {
+            // The real driver maps GL's own storage, whose fourth channel is not the opaque one that GL reports.
+            let (texel_bytes, channel) = (self.format.texel_bytes, self.format.texel_bytes / 4);
+            for end in (texel_bytes..=part.span.len()).step_by(texel_bytes) {
+                // SAFETY: the span holds whole texels, and this is the last channel of one.
+                unsafe { part.span.as_ptr::<u8>().add(end - channel).write_bytes(0, channel) };
+            }
+        }
+        Ok(())
+    }
+
+    fn read_through_gl(&self, part: &Part) -> Result {
         let (&Part { target, level, extent: [width, height, slices], .. }, format) = (part, self.format);
         if target != gl::RENDERBUFFER && !is_embedded() {
             // SAFETY: the span is as long as the tightly packed part.
