@@ -38,8 +38,10 @@ impl Kernels {
         // An automatic range divides, and has the other devices' bits only if that is correctly rounded.
         let rounds =
             context.gpu.device.single_fp_config().is_ok_and(|has| has & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0);
-        let options =
-            format!("-DGEOMETRY={geometry} {}\0", if rounds { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
+        let options = format!(
+            "-w -DGEOMETRY={geometry} {}\0",
+            if rounds { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" }
+        );
         let (context, device) = (context.id(), context.gpu.id());
         // SAFETY: the context and its device are alive, the options end in 0, and the source and the log each go with
         // their length.
