@@ -42,8 +42,8 @@ static void map_and_copy(glshare_object image) {
     CHECK(holds(image, "\11\2\3\4"));
 
     float values[] = {0.4f, 0.8f, 1.2f, 2};
-    glshare_layout floats = {
-        .size = sizeof floats, .memory = values, .bytes = sizeof values, .element = GLSHARE_ELEMENT_F32, .range = {0, 2}};
+    glshare_layout floats = {.size = sizeof floats, .memory = values, .bytes = sizeof values, .range = {0, 2}};
+    floats.element = GLSHARE_ELEMENT_F32;
     OK(glshare_copy_from(image, &floats, NULL));
     CHECK(holds(image, "\63\146\231\377"));
 

@@ -156,7 +156,8 @@ public:
     Object next() const { return next_at(0); }
 
     // Makes the next frame the front. `launch()` is called for each step that has to be computed, and queues work that
-    // reads front() and writes all of next(). `others`, such as `points.overwrite()`, are mapped for the same round trip.
+    // reads front() and writes all of next(). `others`, such as `points.overwrite()`, are mapped for the same round
+    // trip.
     template <class Launch, class... Uses>
     void advance(void *stream, Launch &&launch, Uses... others) {
         const std::array<glshare_object, sizeof...(Uses)> objects{others.object...};

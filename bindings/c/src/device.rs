@@ -173,8 +173,8 @@ pub(crate) fn route_code(route: Route) -> u32 {
 ///
 /// CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
 /// if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
-/// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be destroyed.
-/// No glshare call changes which context is current.
+/// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be
+/// destroyed. No glshare call changes which context is current.
 ///
 /// OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
 /// queue, on the device that GL runs on if there is one.
@@ -211,8 +211,8 @@ pub extern "C" fn glshare_device_set_route(device: glshare_device, route: u32) -
 }
 
 /// Turns pacing on (1) or off (0) for everything that has been or will be made from the device. With pacing, the host
-/// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other streams
-/// and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
+/// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other
+/// streams and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
 #[unsafe(no_mangle)]
 pub extern "C" fn glshare_device_set_paced(device: glshare_device, paced: i32) -> glshare_status {
     call(|| {

@@ -5,8 +5,8 @@ use glshare::import::{Fourcc, FrameDesc, Plane};
 
 use crate::arguments::Versioned;
 
-/// The formats of frames. The names give the order of the bytes in memory, and the values are those of drm_fourcc.h. This
-/// one is DRM_FORMAT_ABGR8888.
+/// The formats of frames. The names give the order of the bytes in memory, and the values are those of drm_fourcc.h.
+/// This one is DRM_FORMAT_ABGR8888.
 pub const GLSHARE_FOURCC_RGBA: u32 = 0x3432_4241;
 pub const GLSHARE_FOURCC_RGBX: u32 = 0x3432_4258;
 pub const GLSHARE_FOURCC_BGRA: u32 = 0x3432_5241;

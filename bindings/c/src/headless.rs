@@ -17,8 +17,8 @@ impl HandleType for Headless {
     const NAME: &str = "glshare_headless";
 }
 
-/// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else in
-/// software. On Windows it is a WGL context on the GPU that the system chooses.
+/// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else
+/// in software. On Windows it is a WGL context on the GPU that the system chooses.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_headless_create(headless: *mut glshare_headless) -> glshare_status {
     // SAFETY: the header requires `headless` to be writable.

@@ -23,7 +23,8 @@ pub struct glshare_peer_desc {
     /// How long the other process may keep this one waiting, in the handshake or in a call with GLSHARE_FOREVER. After
     /// that the ring is disconnected. The default is 10 seconds.
     pub timeout_ns: u64,
-    /// 0 for GL's end, on the GL context that is current. A GLSHARE_API_ constant for a device's end, which needs no GL.
+    /// 0 for GL's end, on the GL context that is current. A GLSHARE_API_ constant for a device's end, which needs no
+    /// GL.
     pub api: u32,
     /// A GLSHARE_ROUTE_ constant, for the routes that this process agrees to.
     pub route: u32,
@@ -78,12 +79,12 @@ unsafe fn connect(
     out.set(handles::insert(Ring { end: handshake(peer, side)?, streams }))
 }
 
-/// Makes the sender of a ring whose receiver is in another process, which calls glshare_peer_receive. One of the two has
-/// GL's end, and the other a device's. This waits for the other process, and ignores `ring->direction`.
+/// Makes the sender of a ring whose receiver is in another process, which calls glshare_peer_receive. One of the two
+/// has GL's end, and the other a device's. This waits for the other process, and ignores `ring->direction`.
 ///
-/// `socket` is a connected Unix stream socket, which from now on carries nothing else. The library duplicates it, so the
-/// caller closes its own. If the other process ends or breaks the protocol, calls give GLSHARE_ERROR_DISCONNECTED. Such a
-/// ring cannot be resized. It works on Linux and Android, and gives GLSHARE_ERROR_UNSUPPORTED elsewhere.
+/// `socket` is a connected Unix stream socket, which from now on carries nothing else. The library duplicates it, so
+/// the caller closes its own. If the other process ends or breaks the protocol, calls give GLSHARE_ERROR_DISCONNECTED.
+/// Such a ring cannot be resized. It works on Linux and Android, and gives GLSHARE_ERROR_UNSUPPORTED elsewhere.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_peer_send(
     socket: i32,

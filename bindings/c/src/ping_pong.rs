@@ -22,8 +22,8 @@ pub const GLSHARE_KEEP_NOTHING: u32 = 0;
 /// After glshare_ping_pong_fit has changed their size, the textures hold the front's picture, stretched to that size.
 pub const GLSHARE_KEEP_PICTURE: u32 = 1;
 
-/// How glshare_ping_pong_advance computes frames. A burst of K frames costs one round trip of the GPU in place of K, and
-/// its frames are computed up to K - 1 frames before they are drawn. A field that is 0 has its default.
+/// How glshare_ping_pong_advance computes frames. A burst of K frames costs one round trip of the GPU in place of K,
+/// and its frames are computed up to K - 1 frames before they are drawn. A field that is 0 has its default.
 #[repr(C)]
 pub struct glshare_burst {
     pub size: usize,
@@ -55,8 +55,8 @@ fn with(handle: glshare_ping_pong, work: impl FnOnce(&mut PingPong) -> Result<()
     call(|| handles::with(handle, work))
 }
 
-/// Makes a ping-pong whose frame is one zeroed object. `depth` is 2 or more, and is the most frames that are computed for
-/// one round trip of the GPU, unless glshare_ping_pong_configure fixes that number.
+/// Makes a ping-pong whose frame is one zeroed object. `depth` is 2 or more, and is the most frames that are computed
+/// for one round trip of the GPU, unless glshare_ping_pong_configure fixes that number.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ping_pong_create(
     device: glshare_device,
@@ -146,10 +146,10 @@ pub unsafe extern "C" fn glshare_ping_pong_configure(
 ///     while (glshare_ping_pong_advance(ping_pong, NULL, NULL, 0, stream, &compute) == GLSHARE_OK && compute)
 ///         launch_step(front, next, stream);
 ///
-/// While it sets `compute` to 1, queue one step on `stream`, which reads the front and writes all of the next frame, and
-/// call it again with the same arguments. Ask both objects for their memory or surfaces anew in each step. With bursts of
-/// K frames the loop's body runs K times for every Kth frame, and not at all for the others. To leave the loop early,
-/// call glshare_ping_pong_cancel and unmap `others`.
+/// While it sets `compute` to 1, queue one step on `stream`, which reads the front and writes all of the next frame,
+/// and call it again with the same arguments. Ask both objects for their memory or surfaces anew in each step. With
+/// bursts of K frames the loop's body runs K times for every Kth frame, and not at all for the others. To leave the
+/// loop early, call glshare_ping_pong_cancel and unmap `others`.
 ///
 /// `others`, `accesses` and `count` are as for glshare_map. These objects share the round trip, and are mapped for as
 /// long as the loop runs. Unless a burst's length is fixed, taking any along makes every burst one frame long.
@@ -162,8 +162,8 @@ pub unsafe extern "C" fn glshare_ping_pong_advance(
     stream: *mut c_void,
     compute: *mut i32,
 ) -> glshare_status {
-    // SAFETY: the header requires `count` readable elements in each array, a stream that outlives the loop, and `compute`
-    // to be writable.
+    // SAFETY: the header requires `count` readable elements in each array, a stream that outlives the loop, and
+    // `compute` to be writable.
     with(ping_pong, |it| unsafe {
         let (out, (mut others, _)) = (Out::new(compute, "compute")?, Batch::claim(others, accesses, count)?);
         out.set(it.inner.advance(it.device.stream(stream), others.objects())?.into())
@@ -207,11 +207,11 @@ pub unsafe extern "C" fn glshare_ping_pong_resize(
     with(ping_pong, |it| Ok(it.inner.resize(unsafe { glshare_desc::read(desc) }?.kind()?)?))
 }
 
-/// Gives every texture of the frame a window's size. Call it in every frame: it does nothing if the size is the same, or if
-/// the width or the height is 0, as for a minimised window. `changed` may be null, and is set to 1 or 0.
+/// Gives every texture of the frame a window's size. Call it in every frame: it does nothing if the size is the same,
+/// or if the width or the height is 0, as for a minimised window. `changed` may be null, and is set to 1 or 0.
 ///
-/// The front's buffers keep their contents, and its textures what the GLSHARE_KEEP_ constant says. All get new GL names.
-/// A failure changes nothing.
+/// The front's buffers keep their contents, and its textures what the GLSHARE_KEEP_ constant says. All get new GL
+/// names. A failure changes nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_ping_pong_fit(
     ping_pong: glshare_ping_pong,

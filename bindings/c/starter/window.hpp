@@ -28,14 +28,18 @@ public:
         // With 1, the loop waits for the screen. It is then slow enough that every burst is one frame long.
         glfwSwapInterval(0);
 
-        const char *sources[] = {"#version 410\n layout(location = 0) in vec4 at; out gl_PerVertex { vec4 gl_Position; };"
-                                 "void main() { gl_Position = at; }",
-                                 "#version 410\n out vec4 colour; void main() { colour = vec4(1); }"};
+        const char *place = "#version 410\n"
+                            "layout(location = 0) in vec4 at;"
+                            "out gl_PerVertex { vec4 gl_Position; };"
+                            "void main() { gl_Position = at; }";
+        const char *paint = "#version 410\n"
+                            "out vec4 colour;"
+                            "void main() { colour = vec4(1); }";
         unsigned pipeline, vertex_array, framebuffer;
         gl("glGenProgramPipelines", 1, &pipeline);
         gl("glBindProgramPipeline", pipeline);
-        gl("glUseProgramStages", pipeline, VERTEX_BIT, gl<unsigned>("glCreateShaderProgramv", VERTEX, 1, &sources[0]));
-        gl("glUseProgramStages", pipeline, FRAGMENT_BIT, gl<unsigned>("glCreateShaderProgramv", FRAGMENT, 1, &sources[1]));
+        gl("glUseProgramStages", pipeline, VERTEX_BIT, gl<unsigned>("glCreateShaderProgramv", VERTEX, 1, &place));
+        gl("glUseProgramStages", pipeline, FRAGMENT_BIT, gl<unsigned>("glCreateShaderProgramv", FRAGMENT, 1, &paint));
         gl("glGenVertexArrays", 1, &vertex_array);
         gl("glBindVertexArray", vertex_array);
         gl("glEnableVertexAttribArray", 0);

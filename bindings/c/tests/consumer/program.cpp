@@ -14,7 +14,9 @@ int main() {
     using namespace glshare;
     Headless context;
     PingPong frames = Device(Api::Host).create_ping_pong(image_desc(1, 1, Format::R8), 4);
-    const auto count = [&] { *frames.next().memory<char *>() = static_cast<char>(*frames.front().memory<char *>() + 1); };
+    const auto count = [&] {
+        *frames.next().memory<char *>() = static_cast<char>(*frames.front().memory<char *>() + 1);
+    };
     for (int frame = 0; frame < 10; frame++) frames.advance(nullptr, count);
 
     const Object front = frames.front();

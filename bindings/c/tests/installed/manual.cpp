@@ -1,5 +1,5 @@
-// Gives the manual's C++ fragments what they take for granted, so that they can be compiled. package.rs writes the files
-// that this includes.
+// Gives the manual's C++ fragments what they take for granted, so that they can be compiled. package.rs writes the
+// files that this includes.
 
 #include <glshare.hpp>
 

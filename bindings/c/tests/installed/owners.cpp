@@ -115,7 +115,9 @@ static void a_mapping_takes_a_count_at_run_time(const Device &device) {
         {
             Mapping made(nullptr, uses);
             const Mapping<> moved = std::move(made);
-            for (std::size_t at = 0; at < count; at++) *images[at].memory<Texel *>() = {static_cast<unsigned char>(at + 1)};
+            for (std::size_t at = 0; at < count; at++) {
+                *images[at].memory<Texel *>() = {static_cast<unsigned char>(at + 1)};
+            }
         }
         for (std::size_t at = 0; at < count; at++) CHECK(texel_of(images[at])[0] == at + 1);
     }

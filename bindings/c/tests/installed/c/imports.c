@@ -145,7 +145,9 @@ ON_HOST(a_hardware_buffer_outlives_the_callers_reference) {
     DRIVER(allocate(&wanted, &buffer));
     describe(buffer, &wanted);
     DRIVER(lock(buffer, CPU_READS_AND_WRITES, -1, NULL, &memory));
-    for (int y = 0; y < HEIGHT; y++) memcpy((uint32_t *)memory + y * wanted.stride, picture.texels + y * WIDTH, 4 * WIDTH);
+    for (int y = 0; y < HEIGHT; y++) {
+        memcpy((uint32_t *)memory + y * wanted.stride, picture.texels + y * WIDTH, 4 * WIDTH);
+    }
     DRIVER(unlock(buffer, NULL));
 
     glshare_object frame;

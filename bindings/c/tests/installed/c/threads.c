@@ -161,11 +161,11 @@ static void *ask_until_destroyed(void *argument) {
 }
 
 // Repeats a call for as long as another thread has its handle.
-#define IN_TURN(call)                                                       \
-    do {                                                                    \
-        glshare_status status;                                              \
+#define IN_TURN(call)                                                          \
+    do {                                                                       \
+        glshare_status status;                                                 \
         while ((status = (call)) == GLSHARE_ERROR_WRONG_THREAD) sched_yield(); \
-        check_status(AT(#call), status, GLSHARE_OK, "");                    \
+        check_status(AT(#call), status, GLSHARE_OK, "");                       \
     } while (0)
 
 ON_HOST(two_threads_on_one_handle_get_the_right_answer_or_an_error) {
