@@ -22,6 +22,7 @@ pub const SOURCES: &[(&str, &str)] = embed!(
     "drivers.h",
     "main.c",
     "rig.c",
+    "sharing.c",
     "objects.c",
     "copies.c",
     "ping_pong.c",

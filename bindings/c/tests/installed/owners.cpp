@@ -123,6 +123,15 @@ static void a_mapping_takes_a_count_at_run_time(const Device &device) {
     }
 }
 
+static void an_owner_is_destroyed_on_another_thread(const glshare::Headless &context, const Device &device) {
+    const auto is_texture = reinterpret_cast<unsigned char (*)(unsigned)>(context.proc_address("glIsTexture"));
+    Object image = device.create(DOT), other = device.create(DOT);
+    const std::uint32_t name = image.gl_name();
+    CHECK(is_texture(name));
+    std::thread([moved = std::move(image)]() mutable { moved.reset(); }).join();
+    CHECK(texel_of(other) == Texel{} && !is_texture(name));
+}
+
 static void const_memory_is_a_source(const Device &device) {
     const std::vector<float> values{0.2f, 0.4f, 0.6f, 1};
     Object image = device.create(DOT);
@@ -190,6 +199,7 @@ int main() {
     an_advance_survives_an_exception(device);
     owners_are_members_that_start_empty();
     a_mapping_takes_a_count_at_run_time(device);
+    an_owner_is_destroyed_on_another_thread(context, device);
     const_memory_is_a_source(device);
     frames_are_imported(device);
     a_peer_sends_over_a_socket(device);

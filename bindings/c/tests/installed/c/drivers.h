@@ -95,6 +95,12 @@ extern struct Drivers {
 unsigned gl_texture_new(const Frame *frame);
 unsigned gl_buffer_new(const void *data, size_t bytes);
 
+// A GL context of the app's own that shares objects with the rig's, which must be current when it is made.
+void *sharing_context_new(void);
+// Makes it current on this thread, or with 0 lets go of it.
+void sharing_context_enter(void *context, int is_current);
+void sharing_context_free(void *context);
+
 // Make the rig's CUDA context current for the case's own calls, and undo that. On other devices they do nothing.
 void enter(void);
 void leave(void);

@@ -10,6 +10,7 @@ struct Job {
     glshare_ping_pong frames;
     glshare_ring sender, receiver;
     uint32_t name;
+    void *sharing;
 };
 
 static void open_job(struct Job *job) {
@@ -83,6 +84,23 @@ ON_EVERY_ROUTE(handles_are_made_used_and_destroyed_on_three_threads) {
         OK(glshare_object_destroy(create(&BUFFER)));
         CHECK(!call.glIsTexture(job.name));
     }
+}
+
+static void *use_job_in_a_sharing_context(void *argument) {
+    const struct Job *job = argument;
+    sharing_context_enter(job->sharing, 1);
+    use_job(job);
+    sharing_context_enter(job->sharing, 0);
+    return NULL;
+}
+
+ON_EVERY_ROUTE(a_thread_with_a_sharing_context_uses_the_handles) {
+    struct Job job = {.sharing = sharing_context_new()};
+    open_job(&job);
+    on_another_thread(use_job_in_a_sharing_context, &job);
+    HOLDS(download(job.image), 2);
+    close_job(&job);
+    sharing_context_free(job.sharing);
 }
 
 static void *ask_without_a_context(void *argument) {
