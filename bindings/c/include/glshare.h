@@ -157,8 +157,8 @@
 // A timeout that never expires. Any negative timeout means the same.
 #define GLSHARE_FOREVER (-1)
 
-// The formats of frames. The names give the order of the bytes in memory, and the values are those of drm_fourcc.h. This
-// one is DRM_FORMAT_ABGR8888.
+// The formats of frames. The names give the order of the bytes in memory, and the values are those of drm_fourcc.h.
+// This one is DRM_FORMAT_ABGR8888.
 #define GLSHARE_FOURCC_RGBA 875708993
 #define GLSHARE_FOURCC_RGBX 875709016
 #define GLSHARE_FOURCC_BGRA 875713089
@@ -298,8 +298,8 @@ typedef struct glshare_nv12 {
 // Frames in rotation: a step reads the front and writes the next, and GL draws the front between steps.
 typedef struct glshare_ping_pong_opaque *glshare_ping_pong;
 
-// How glshare_ping_pong_advance computes frames. A burst of K frames costs one round trip of the GPU in place of K, and
-// its frames are computed up to K - 1 frames before they are drawn. A field that is 0 has its default.
+// How glshare_ping_pong_advance computes frames. A burst of K frames costs one round trip of the GPU in place of K,
+// and its frames are computed up to K - 1 frames before they are drawn. A field that is 0 has its default.
 typedef struct glshare_burst {
     size_t size;
     // A fixed number of frames for each burst, from 1 to 256. By default, the number follows `budget_ns`.
@@ -338,7 +338,8 @@ typedef struct glshare_peer_desc {
     // How long the other process may keep this one waiting, in the handshake or in a call with GLSHARE_FOREVER. After
     // that the ring is disconnected. The default is 10 seconds.
     uint64_t timeout_ns;
-    // 0 for GL's end, on the GL context that is current. A GLSHARE_API_ constant for a device's end, which needs no GL.
+    // 0 for GL's end, on the GL context that is current. A GLSHARE_API_ constant for a device's end, which needs no
+    // GL.
     uint32_t api;
     // A GLSHARE_ROUTE_ constant, for the routes that this process agrees to.
     uint32_t route;
@@ -453,8 +454,8 @@ const char *glshare_version(void);
 // which is the initial state. Once this returns, the previous callback is no longer called.
 glshare_status glshare_set_log(glshare_log_callback callback, void *user, uint32_t level);
 
-// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else in
-// software. On Windows it is a WGL context on the GPU that the system chooses.
+// Makes a core-profile context and makes it current. It is an EGL context on an NVIDIA GPU, else on another GPU, else
+// in software. On Windows it is a WGL context on the GPU that the system chooses.
 glshare_status glshare_headless_create(glshare_headless *headless);
 
 // Makes the context current on this thread. Another thread that has it current must first let go of it.
@@ -473,14 +474,12 @@ glshare_status glshare_headless_destroy(glshare_headless headless);
 //
 // CUDA: `native` is the CUcontext to work in. Null selects the current context, such as the one from cudaSetDevice, or
 // if there is none, the primary context of the GPU that GL runs on. The app's own context must outlive everything that
-// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be destroyed.
-// No glshare call changes which context is current.
+// is made from the device. After cudaDeviceReset, those handles give GLSHARE_ERROR_DEVICE_LOST and can only be
+// destroyed. No glshare call changes which context is current.
 //
 // OpenCL: `native` is a cl_command_queue, whose context and device are used. With null, glshare makes a context and a
 // queue, on the device that GL runs on if there is one.
-glshare_status glshare_device_create(uint32_t api,
-                                     void *native,
-                                     glshare_device *device);
+glshare_status glshare_device_create(uint32_t api, void *native, glshare_device *device);
 
 // Fills in `info`, whose `size` must be set.
 glshare_status glshare_device_describe(glshare_device device, struct glshare_device_info *info);
@@ -489,8 +488,8 @@ glshare_status glshare_device_describe(glshare_device device, struct glshare_dev
 glshare_status glshare_device_set_route(glshare_device device, uint32_t route);
 
 // Turns pacing on (1) or off (0) for everything that has been or will be made from the device. With pacing, the host
-// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other streams
-// and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
+// waits for the last hand-off's work before it begins the next. Turn it on if a frame's work is forked to other
+// streams and joined by events: with many such frames queued, each costs a whole time slice of the GPU, about 2 ms.
 glshare_status glshare_device_set_paced(glshare_device device, int32_t paced);
 
 // Destroys the device's handle. Objects, ping-pongs and rings that were made from it keep working.
@@ -598,8 +597,8 @@ glshare_status glshare_copy_from_nv12(glshare_object image,
 // store for any other.
 glshare_status glshare_clear(glshare_object image, uint32_t level, const double *rgba, void *stream);
 
-// Makes a ping-pong whose frame is one zeroed object. `depth` is 2 or more, and is the most frames that are computed for
-// one round trip of the GPU, unless glshare_ping_pong_configure fixes that number.
+// Makes a ping-pong whose frame is one zeroed object. `depth` is 2 or more, and is the most frames that are computed
+// for one round trip of the GPU, unless glshare_ping_pong_configure fixes that number.
 glshare_status glshare_ping_pong_create(glshare_device device,
                                         const struct glshare_desc *desc,
                                         uint32_t depth,
@@ -634,10 +633,10 @@ glshare_status glshare_ping_pong_configure(glshare_ping_pong ping_pong, const st
 //     while (glshare_ping_pong_advance(ping_pong, NULL, NULL, 0, stream, &compute) == GLSHARE_OK && compute)
 //         launch_step(front, next, stream);
 //
-// While it sets `compute` to 1, queue one step on `stream`, which reads the front and writes all of the next frame, and
-// call it again with the same arguments. Ask both objects for their memory or surfaces anew in each step. With bursts of
-// K frames the loop's body runs K times for every Kth frame, and not at all for the others. To leave the loop early,
-// call glshare_ping_pong_cancel and unmap `others`.
+// While it sets `compute` to 1, queue one step on `stream`, which reads the front and writes all of the next frame,
+// and call it again with the same arguments. Ask both objects for their memory or surfaces anew in each step. With
+// bursts of K frames the loop's body runs K times for every Kth frame, and not at all for the others. To leave the
+// loop early, call glshare_ping_pong_cancel and unmap `others`.
 //
 // `others`, `accesses` and `count` are as for glshare_map. These objects share the round trip, and are mapped for as
 // long as the loop runs. Unless a burst's length is fixed, taking any along makes every burst one frame long.
@@ -665,11 +664,11 @@ glshare_status glshare_ping_pong_cancel(glshare_ping_pong ping_pong);
 // Replaces the one object of every frame with a zeroed one. A failure keeps the old ones.
 glshare_status glshare_ping_pong_resize(glshare_ping_pong ping_pong, const struct glshare_desc *desc);
 
-// Gives every texture of the frame a window's size. Call it in every frame: it does nothing if the size is the same, or if
-// the width or the height is 0, as for a minimised window. `changed` may be null, and is set to 1 or 0.
+// Gives every texture of the frame a window's size. Call it in every frame: it does nothing if the size is the same,
+// or if the width or the height is 0, as for a minimised window. `changed` may be null, and is set to 1 or 0.
 //
-// The front's buffers keep their contents, and its textures what the GLSHARE_KEEP_ constant says. All get new GL names.
-// A failure changes nothing.
+// The front's buffers keep their contents, and its textures what the GLSHARE_KEEP_ constant says. All get new GL
+// names. A failure changes nothing.
 glshare_status glshare_ping_pong_fit(glshare_ping_pong ping_pong,
                                      uint32_t width,
                                      uint32_t height,
@@ -723,12 +722,12 @@ glshare_status glshare_ring_resize(glshare_ring ring, const struct glshare_desc 
 // Destroys one end of a ring. The other end then gets GLSHARE_ERROR_DISCONNECTED.
 glshare_status glshare_ring_destroy(glshare_ring ring);
 
-// Makes the sender of a ring whose receiver is in another process, which calls glshare_peer_receive. One of the two has
-// GL's end, and the other a device's. This waits for the other process, and ignores `ring->direction`.
+// Makes the sender of a ring whose receiver is in another process, which calls glshare_peer_receive. One of the two
+// has GL's end, and the other a device's. This waits for the other process, and ignores `ring->direction`.
 //
-// `socket` is a connected Unix stream socket, which from now on carries nothing else. The library duplicates it, so the
-// caller closes its own. If the other process ends or breaks the protocol, calls give GLSHARE_ERROR_DISCONNECTED. Such a
-// ring cannot be resized. It works on Linux and Android, and gives GLSHARE_ERROR_UNSUPPORTED elsewhere.
+// `socket` is a connected Unix stream socket, which from now on carries nothing else. The library duplicates it, so
+// the caller closes its own. If the other process ends or breaks the protocol, calls give GLSHARE_ERROR_DISCONNECTED.
+// Such a ring cannot be resized. It works on Linux and Android, and gives GLSHARE_ERROR_UNSUPPORTED elsewhere.
 glshare_status glshare_peer_send(int32_t socket,
                                  const struct glshare_peer_desc *desc,
                                  const struct glshare_ring_desc *ring,
