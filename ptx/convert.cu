@@ -86,20 +86,20 @@ INLINE Bits narrow(long long whole, unsigned type) {
     return min(max(whole, is_signed(type) ? ~high : 0ll), high);
 }
 
-// Each of these converts several values, so that it looks at the type only once.
-template <unsigned N>
+// Each of these two converts several values, so that it looks at the type only once. `InImage` leaves out the types that
+// no image has.
+template <bool InImage, unsigned N>
 INLINE void decode(const Bits (&bits)[N], unsigned type, float (&values)[N]) {
     if (type == F32) EACH(i, N) values[i] = __uint_as_float(bits[i]);
     else if (type <= U32) EACH(i, N) values[i] = (unsigned)bits[i];
     else if (type == F16) EACH(i, N) values[i] = from_half(bits[i]);
-    else if (type == BF16) EACH(i, N) values[i] = __uint_as_float((unsigned)bits[i] << 16);
-    else if (type == F64) EACH(i, N) values[i] = __longlong_as_double(bits[i]);
-    else if (type == BOOL) EACH(i, N) values[i] = bits[i] != 0;
-    else if (type == U64) EACH(i, N) values[i] = bits[i];
+    else if (!InImage && type == BF16) EACH(i, N) values[i] = __uint_as_float((unsigned)bits[i] << 16);
+    else if (!InImage && type == F64) EACH(i, N) values[i] = __longlong_as_double(bits[i]);
+    else if (!InImage && type == BOOL) EACH(i, N) values[i] = bits[i] != 0;
+    else if (!InImage && type == U64) EACH(i, N) values[i] = bits[i];
     else EACH(i, N) values[i] = widen(bits[i], I8 - 1 + size_of(type));
 }
 
-// `InImage` leaves out the types that no image has.
 template <bool InImage, unsigned N>
 INLINE void encode(const float (&values)[N], unsigned type, Bits (&bits)[N]) {
     if (type == U8) EACH(i, N) bits[i] = to_byte(values[i]);
@@ -265,7 +265,7 @@ extern "C" __global__ void to_image(const Jobs jobs) {
             EACH(row, 2) complete(p, bits + 4 * row, 1ull);
         } else {
             float values[8];
-            decode(bits, p.element, values);
+            decode<false>(bits, p.element, values);
             EACH(i, 8) values[i] = scaled(values[i]);
             EACH(row, 2) complete(p, values + 4 * row, p.opaque);
             encode<true>(values, p.component, bits);
@@ -286,7 +286,7 @@ extern "C" __global__ void from_image(const Jobs jobs) {
             EACH(c, 4) bits[c] = from_whole(widen(bits[c], p.component), p.element);
         } else {
             float values[4];
-            decode(bits, p.component, values);
+            decode<true>(bits, p.component, values);
             EACH(c, 4) values[c] = values[c] * p.scale + p.bias;
             encode<false>(values, p.element, bits);
         }
@@ -304,7 +304,7 @@ extern "C" __global__ void find_extremes(const Job job) {
         Bits bits[8];
         float values[8];
         load_pair(job, x, y, blockIdx.z, bits);
-        decode(bits, job.p.element, values);
+        decode<false>(bits, job.p.element, values);
         EACH(i, 8) if (fabsf(values[i]) < __uint_as_float(0x7f800000)) {
             keys[0] = max(keys[0], key_of(values[i])), keys[1] = max(keys[1], ~key_of(values[i]));
         }
@@ -385,7 +385,7 @@ extern "C" __global__ void yuv_from_image(const Job job) {
         Bits bits[4];
         float c[4];
         read_texel(job, x, y, 0, bits);
-        decode(bits, p.component, c);
+        decode<true>(bits, p.component, c);
         EACH(j, 3) c[j] = clamped(p, c[j]);
         float luma = p.weights[0] * c[0] + p.weights[1] * c[1] + p.weights[2] * c[2];
         store_sample(p, place(job, x, y, 0), luma * p.scale + p.bias);
@@ -443,7 +443,7 @@ INLINE void convert_fours(const Job &job) {
         EACH(c, 4) if (c < 3 || p.channels == 4) EACH(i, 4) {
             Bits bits[1] = {part(raw.fours[c], i)};
             float value[1];
-            decode(bits, Element, value);
+            decode<false>(bits, Element, value);
             b[4 * c + i] = to_byte(scaled(value[0]));
         }
         if (planar) EACH(i, 4) words[i] = pack_bytes(b[i], b[4 + i], b[8 + i], b[12 + i]);

@@ -7,10 +7,12 @@
 mod batch;
 mod blocking;
 mod buffers;
+mod cameras;
 mod copies;
 mod endings;
 mod frames;
 mod host;
+mod host_copies;
 mod latency;
 mod loops;
 mod measure;
@@ -89,6 +91,7 @@ const CUDA: &[Group<Cuda>] = &[
     ("staged", Route::Staged, staged::run),
     ("batch", Route::Registered, batch::run),
     ("copy", Route::Registered, copies::run),
+    ("cameras", Route::Registered, cameras::run),
     ("fifo", Route::External, rings::fifo),
     ("latest", Route::External, rings::latest),
     ("processes", Route::External, processes::run),
@@ -150,7 +153,11 @@ fn main() -> Result<()> {
 
     run.device::<Cuda>(context, &stamps, CUDA);
     run.device::<OpenCl>(context, &stamps, &[("opencl", Route::Staged, opencl::run)]);
-    run.device::<Host>(context, &stamps, &[("host", Route::Staged, host::run)]);
+    run.device::<Host>(
+        context,
+        &stamps,
+        &[("host", Route::Staged, host::run), ("host-copy", Route::Staged, host_copies::run)],
+    );
     println!("\nMachine: {}", run.machine);
     if let Some(folder) = std::env::var_os("GLSHARE_BENCH_OUT") {
         report::write(folder.as_ref(), &run.machine)?;

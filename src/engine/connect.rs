@@ -33,7 +33,7 @@ impl Device {
     pub(super) fn connect(&self, gl: Current<'_>, object: &GlObject, route: Route) -> Result<Connection> {
         let takes_uploads = !matches!(object, GlObject::Image(image) if !image.takes_uploads(gl.caps().es));
         let needs_proxy = match route {
-            _ if object.is_read_only() => "depth and multisample images",
+            _ if object.is_depth_or_multisample() => "depth and multisample images",
             Route::External => "objects that Vulkan did not allocate",
             Route::Staged if !takes_uploads => "images that take no uploads",
             Route::Staged => return staged::connect(self.setup(gl), object),

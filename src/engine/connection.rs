@@ -7,7 +7,7 @@ use super::progress::Mark;
 use super::state::{Access, State};
 use crate::hal::{DeviceMemory, Queue};
 use crate::sys::gl::{Copier, Current, Fence, GlObject, OwnedObject};
-use crate::types::{Result, ensure};
+use crate::types::Result;
 
 /// What a route keeps for one object. The route's `Phases` find their own links in a batch by their type.
 pub(super) trait Link: Any + Send + Sync {
@@ -87,13 +87,7 @@ impl Connection {
 
     pub(super) fn check_writable(&self) -> Result<()> {
         self.link.check_writable()?;
-        let object = &self.object;
-        ensure!(
-            !object.is_read_only(),
-            InvalidArgument,
-            "{object} has depth or several samples, so it can only be read"
-        );
-        Ok(())
+        self.proxy.as_ref().map_or(Ok(()), |proxy| proxy.copier.check_writes(&self.object))
     }
 
     /// The GL object that the link carries: the proxy if there is one, and otherwise the app's.

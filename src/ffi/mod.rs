@@ -23,7 +23,7 @@ pub use crate::engine::Access;
 #[cfg(import)]
 pub use crate::engine::import::FrameInfo;
 pub use crate::engine::ring::Timeout;
-pub use crate::engine::transfer::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
+pub use crate::engine::transfer::{ByteOffsets, Home, LinearMemory, Planes, Transfer, nv12_with_chroma};
 pub use crate::hal::ElementType;
 pub use context::{AnyHeadless, is_current};
 pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};

@@ -120,6 +120,17 @@
 #define GLSHARE_ELEMENT_U16 1
 #define GLSHARE_ELEMENT_F16 2
 #define GLSHARE_ELEMENT_F32 3
+#define GLSHARE_ELEMENT_BF16 4
+#define GLSHARE_ELEMENT_F64 5
+
+// A byte that stands for 1 unless it is 0. A copy to memory writes only 0 and 1.
+#define GLSHARE_ELEMENT_BOOL 6
+#define GLSHARE_ELEMENT_U32 7
+#define GLSHARE_ELEMENT_U64 8
+#define GLSHARE_ELEMENT_I8 9
+#define GLSHARE_ELEMENT_I16 10
+#define GLSHARE_ELEMENT_I32 11
+#define GLSHARE_ELEMENT_I64 12
 
 // HWC: the channels of each texel are adjacent.
 #define GLSHARE_ORDER_INTERLEAVED 0
@@ -130,11 +141,29 @@
 // The layout's `strides` field gives the order.
 #define GLSHARE_ORDER_STRIDED 2
 
-// Standard-definition video and JPEG.
+// Standard-definition video and JPEG. It is the default matrix.
 #define GLSHARE_YUV_BT601 1
 
 // High-definition video.
 #define GLSHARE_YUV_BT709 2
+
+// Ultra-high-definition and HDR video.
+#define GLSHARE_YUV_BT2020 3
+
+// A plane of Y, and a plane with a U and a V for each 2x2 texels.
+#define GLSHARE_VIDEO_NV12 0
+
+// As NV12, but V comes before U.
+#define GLSHARE_VIDEO_NV21 1
+
+// A plane of Y, a plane with a U for each 2x2 texels, and a plane of V.
+#define GLSHARE_VIDEO_I420 2
+
+// As NV12, but a sample is the top ten bits of a 16-bit word.
+#define GLSHARE_VIDEO_P010 3
+
+// One plane, with Y, U, Y and V for each two texels of a row.
+#define GLSHARE_VIDEO_YUYV 4
 
 // After glshare_ping_pong_fit has changed their size, the textures hold zeros.
 #define GLSHARE_KEEP_NOTHING 0
@@ -273,27 +302,84 @@ typedef struct glshare_layout {
     uint32_t origin[3];
     // The region's width, height and number of layers. Each defaults to the rest of the level.
     uint32_t extent[3];
-    // The values in memory that stand for the image's 0 and 1. If both are 0, the range is 0 to 255 for bytes, 0 to
-    // 65535 for 16-bit integers, and 0 to 1 for floats. Leave it unset for integer formats.
+    // The values in memory that stand for the image's 0 and 1. If both are 0, the range is 0 to the type's greatest
+    // value for integers of 8 and 16 bits, and otherwise 0 to 1; but wider integers need a range to meet a normalised
+    // format. Leave it unset for integer formats, whose values are copied as they are.
     float range[2];
     // If not 0, the first row in memory is the last row of the region.
     uint32_t flip;
     // Must be 0.
     uint32_t reserved;
+    // If not 0, the memory has blue first and red third. A fourth channel is still alpha.
+    uint32_t bgr;
+    // If not 0, the range of a source is from its least finite value to its greatest, and `range` must be unset. The
+    // device finds them, and the host does not wait for that. A constant source becomes 0.
+    uint32_t auto_range;
 } glshare_layout;
 
 // The chroma plane and colour space of an NV12 frame. A glshare_layout describes its luma plane.
 typedef struct glshare_nv12 {
     size_t size;
-    // The offset in bytes from the start of the memory to the chroma plane. If this and `chroma_pitch` are both 0, the
-    // chroma plane follows the last row of luma, with the same pitch.
+    // The offset in bytes from the start of the memory to the chroma plane. By default, it follows the last row of luma;
+    // but 0 is the start of the memory if `chroma_pitch` is set and luma starts at least that far in.
     size_t chroma_offset;
+    // The bytes from one row of chroma to the next. The default is the pitch of luma, rounded up to an even number.
     size_t chroma_pitch;
-    // A GLSHARE_YUV_ constant.
+    // A GLSHARE_YUV_ constant. The default is BT.601.
     uint32_t matrix;
     // If not 0, values use the full range of 0 to 255, as in JPEG.
     uint32_t full_range;
 } glshare_nv12;
+
+// A video frame in the device's linear memory, and the region of a four-channel image that it is copied from or to.
+// Offsets and pitches count bytes. If only `planes[0]` and `bytes[0]` are set, it is a tightly packed NV12 frame that
+// covers all of level 0.
+typedef struct glshare_yuv {
+    size_t size;
+    // The memory of each plane, as for glshare_layout. If only the first is set, it holds the whole frame.
+    void *planes[3];
+    // The size of each memory in bytes. A plane that reaches beyond it is an error.
+    size_t bytes[3];
+    // Where each plane starts in its memory. In a memory that holds the whole frame, each by default follows the last.
+    size_t offsets[3];
+    // The distance from one row of each plane to the next. By default, the first plane is tightly packed, and chroma has
+    // the first plane's pitch, or for I420 half of it.
+    size_t pitches[3];
+    // A GLSHARE_VIDEO_ constant.
+    uint32_t format;
+    // A GLSHARE_YUV_ constant. The default is BT.601.
+    uint32_t matrix;
+    // If not 0, samples use their full range, as in JPEG.
+    uint32_t full_range;
+    // The mip level.
+    uint32_t level;
+    // The region's first texel and layer.
+    uint32_t origin[3];
+    // The frame's width and height. Each defaults to the rest of the level.
+    uint32_t extent[2];
+    // If not 0, the frame's first row is the last row of the region.
+    uint32_t flip;
+} glshare_yuv;
+
+// One of the copies of glshare_copy_all. Exactly one of its four pointers is set.
+//
+// A buffer's bytes are copied as they are. Of its layout only `memory`, `bytes`, `element` and `offset` count, and the
+// copy takes all of that memory from the offset on.
+typedef struct glshare_copy {
+    size_t size;
+    // An image or a buffer of its own, or a ping-pong's front. Several copies may have the same one.
+    glshare_object object;
+    // The memory that is copied to the object.
+    const struct glshare_layout *source;
+    // The memory that the object is copied to.
+    const struct glshare_layout *destination;
+    // The video frame that is copied to the image.
+    const struct glshare_yuv *yuv_source;
+    // The video frame that the image is copied to.
+    const struct glshare_yuv *yuv_destination;
+    // For a buffer: its first byte that is copied.
+    size_t buffer_offset;
+} glshare_copy;
 
 // Frames in rotation: a step reads the front and writes the next, and GL draws the front between steps.
 typedef struct glshare_ping_pong_opaque *glshare_ping_pong;
@@ -579,8 +665,8 @@ glshare_status glshare_object_texture_object(glshare_object object,
 // Converts linear memory into a region of an image, with one kernel on `stream`.
 //
 // If GL has the image, this call maps it first and unmaps it afterwards. If the device already has it, because of a
-// map, a step or a ring, `stream` must be the stream of that map, step or ring. The same holds for glshare_copy_to,
-// glshare_copy_from_nv12 and glshare_clear.
+// map, a step or a ring, `stream` must be the stream of that map, step or ring. The same holds for the other copies
+// and for glshare_clear.
 glshare_status glshare_copy_from(glshare_object image, const struct glshare_layout *source, void *stream);
 
 // Converts a region of an image into linear memory. A layout with fewer channels than the image gets the first ones.
@@ -592,6 +678,21 @@ glshare_status glshare_copy_from_nv12(glshare_object image,
                                       const struct glshare_layout *luma,
                                       const struct glshare_nv12 *nv12,
                                       void *stream);
+
+// Converts a video frame into a region of a four-channel image. Chroma is not interpolated.
+glshare_status glshare_copy_from_yuv(glshare_object image, const struct glshare_yuv *source, void *stream);
+
+// Converts a region of a four-channel image into a video frame. A chroma sample is the mean of the texels that it covers.
+glshare_status glshare_copy_to_yuv(glshare_object image,
+                                   const struct glshare_yuv *destination,
+                                   void *stream);
+
+// Runs `count` copies in order, on objects of one device, with one hand-off for all the objects that GL has. An object
+// that is mapped stays so, and `stream` must be its map's. Every copy is checked before any is queued.
+//
+// On CUDA, up to sixteen neighbouring copies of one small size share a launch, so the values that two copies write to
+// memory must not overlap. Every element of the array must have the same `size`.
+glshare_status glshare_copy_all(const struct glshare_copy *copies, size_t count, void *stream);
 
 // Sets every texel of a level to the four values at `rgba`. Give 0 to 1 for a normalised format, and the values to
 // store for any other.

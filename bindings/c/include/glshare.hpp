@@ -98,6 +98,10 @@ public:
     void copy_from_nv12(const glshare_layout &luma, const glshare_nv12 &nv12, void *stream) {
         check(glshare_copy_from_nv12(get(), &luma, &nv12, stream));
     }
+    void copy_from_yuv(const glshare_yuv &source, void *stream) { check(glshare_copy_from_yuv(get(), &source, stream)); }
+    void copy_to_yuv(const glshare_yuv &destination, void *stream) const {
+        check(glshare_copy_to_yuv(get(), &destination, stream));
+    }
     void clear(const std::array<double, 4> &rgba, void *stream, std::uint32_t level = 0) {
         check(glshare_clear(get(), level, rgba.data(), stream));
     }
@@ -125,6 +129,12 @@ public:
 private:
     Object(glshare_object handle, End end) noexcept : Owner(handle, end) {}
 };
+
+// Runs an array or a vector of glshare_copy with one hand-off.
+template <class Copies>
+void copy_all(const Copies &copies, void *stream) {
+    check(glshare_copy_all(std::data(copies), std::size(copies), stream));
+}
 
 // One step of a ping-pong. The destructor cancels the step unless finish() was called.
 class [[nodiscard]] Step : public detail::Owner<glshare_ping_pong> {

@@ -207,7 +207,7 @@ fn describe_destination(gl: Current<'_>, from: &GlObject, name: u32) -> Result<G
     image.desc.levels = found.levels.min(wanted.levels);
     let to = GlObject::Image(image);
     ensure!(
-        image.desc == wanted && !to.is_read_only(),
+        image.desc == wanted && !to.is_depth_or_multisample(),
         InvalidArgument,
         "{to} is a {found}, and the frame has a {wanted}: give it colour storage like that first"
     );

@@ -15,6 +15,8 @@ mod yuv;
 pub(crate) use launch::Launcher;
 pub use layout::Layout;
 pub use nv12::Nv12;
+#[cfg(feature = "dynamic")]
+pub use nv12::nv12_with_chroma;
 pub(crate) use plan::Plan;
 pub use plan::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
 #[cfg(feature = "cuda")]

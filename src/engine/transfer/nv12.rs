@@ -19,20 +19,26 @@ use crate::types::{ImageDesc, Result, ensure};
 pub struct Nv12 {
     luma: Layout,
     matrix: YuvMatrix,
-    chroma: Option<(usize, usize)>,
+    chroma_offset: Option<usize>,
+    chroma_pitch: Option<usize>,
     full_range: bool,
+}
+
+/// As [`Nv12::chroma`], but the offset or the pitch may be left as [`Nv12::new`] has it.
+pub fn nv12_with_chroma(frame: Nv12, chroma_offset: Option<usize>, chroma_pitch: Option<usize>) -> Nv12 {
+    Nv12 { chroma_offset, chroma_pitch, ..frame }
 }
 
 impl Nv12 {
     /// A limited-range frame. `luma` has one channel, and also gives the region and the flip. Chroma follows the last
     /// row of luma, with the same pitch, rounded up to a whole sample.
     pub fn new(luma: Layout, matrix: YuvMatrix) -> Self {
-        Self { luma, matrix, chroma: None, full_range: false }
+        Self { luma, matrix, chroma_offset: None, chroma_pitch: None, full_range: false }
     }
 
     /// Chroma starts this many bytes into the memory, and its rows are `pitch` bytes apart.
     pub fn chroma(self, offset: usize, pitch: usize) -> Self {
-        Self { chroma: Some((offset, pitch)), ..self }
+        nv12_with_chroma(self, Some(offset), Some(pitch))
     }
 
     /// Values use all of 0 to 255, as in JPEG, and not 16 to 235 and 16 to 240.
@@ -53,10 +59,8 @@ impl Nv12 {
 
         let [_, (luma_pitch, height), ..] = luma.axes();
         let (row, rows) = (i128::from(luma.size[0].div_ceil(2)) * 2, (height + 1) / 2);
-        let (offset, pitch) = match self.chroma {
-            Some((offset, pitch)) => (offset as i128, pitch as i128),
-            None => (luma.first() as i128 + luma_pitch * height, luma_pitch + luma_pitch % 2),
-        };
+        let offset = self.chroma_offset.map_or(luma.first() as i128 + luma_pitch * height, |offset| offset as i128);
+        let pitch = self.chroma_pitch.map_or(luma_pitch + luma_pitch % 2, |pitch| pitch as i128);
         ensure!(pitch >= row, InvalidArgument, "a row of chroma has {row} bytes, more than its pitch of {pitch}");
         let end = offset + pitch * (rows - 1) + row;
         ensure!(end <= len as i128, InvalidArgument, "chroma reaches to byte {end}, but the memory has {len}");

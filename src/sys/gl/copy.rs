@@ -7,7 +7,7 @@ use super::name::Name;
 use super::object::{GlImage, GlObject};
 use super::state::Neutral;
 use super::{Current, PixelBuffer, raw};
-use crate::types::{Result, Shape, ensure, error};
+use crate::types::{Result, Shape, Target, ensure, error};
 
 /// The helper objects for copies between one pair of objects, in either direction. They are made once and reused.
 pub(crate) struct Copier {
@@ -15,13 +15,17 @@ pub(crate) struct Copier {
     resolved: Option<(Name, GlObject)>,
     /// An intermediate buffer, for images that cannot be blitted to a colour texture, such as depth and legacy formats.
     buffer: Option<PixelBuffer>,
+    /// An intermediate texture, for depth that an upload cannot reach, or only by spoiling the stencil. It is made at the
+    /// first write.
+    depth_source: Option<(Name, GlObject)>,
+    es: bool,
 }
 
 impl Copier {
     /// `plain` is a texture or buffer of the library's own, and `other` is anything of the same size and format.
     pub(crate) fn new(gl: Current<'_>, plain: &GlObject, other: &GlObject) -> Result<Self> {
         gl.checked(format_args!("preparing to copy {other}"), || {
-            let mut copier = Self { resolved: None, buffer: None };
+            let mut copier = Self { resolved: None, buffer: None, depth_source: None, es: gl.caps().es };
             if let (GlObject::Image(plain), GlObject::Image(other)) = (plain, other) {
                 if other.multisample && other.native != plain.native {
                     copier.resolved = Some(gl.create_resolve_target(other));
@@ -41,7 +45,19 @@ impl Copier {
         })
     }
 
-    /// Queues a copy. `to` must not be read-only.
+    /// Checks that a copy can go into `other`, the object that this was made for.
+    pub(crate) fn check_writes(&self, other: &GlObject) -> Result<()> {
+        let GlObject::Image(image) = other else { return Ok(()) };
+        ensure!(!image.multisample, InvalidArgument, "{image} has several samples, so it can only be read");
+        ensure!(
+            !self.es || !image.native.is_depth() || image.native.internal == raw::DEPTH_COMPONENT32F,
+            InvalidArgument,
+            "{image} can only be read, because GLES takes no floats for its kind of depth: use GL_DEPTH_COMPONENT32F"
+        );
+        Ok(())
+    }
+
+    /// Queues a copy. `to` must be the library's own, or pass `check_writes`.
     pub(crate) fn copy(&mut self, gl: Current<'_>, from: &GlObject, to: &GlObject) -> Result<()> {
         gl.barrier();
         match (from, to, &self.resolved) {
@@ -66,10 +82,28 @@ impl Copier {
         Self::blit(gl, from, to)
     }
 
+    /// Uploads depth to a texture of the library's own, and blits it from there, which leaves the stencil alone.
+    fn blit_depth(gl: Current<'_>, buffer: &PixelBuffer, source: &GlObject, to: &GlImage) -> Result<()> {
+        buffer.drain_into(gl, source);
+        let GlObject::Image(source) = source else { return Ok(()) };
+        Self::blit(gl, source, to)
+    }
+
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
         if let Some(buffer) = &mut self.buffer {
             buffer.fill_from_levels(gl, from, 0..from.desc.levels)?;
-            buffer.drain_into_levels(gl, to, 0..to.desc.levels);
+            let needs_blit =
+                to.native.has_stencil() || (to.native.is_depth() && to.desc.target == Target::Renderbuffer);
+            if !needs_blit {
+                buffer.drain_into_levels(gl, to, 0..to.desc.levels);
+            } else if let Some((_, source)) = &self.depth_source {
+                Self::blit_depth(gl, buffer, source, to)?;
+            } else {
+                self.depth_source = Some(gl.checked(format_args!("writing the depth of {to}"), || {
+                    let (name, source) = gl.create_depth_source(to);
+                    Self::blit_depth(gl, buffer, &source, to).map(|()| (name, source))
+                })?);
+            }
         } else if gl.caps().copy_image
             && from.native == to.native
             && from.immutable

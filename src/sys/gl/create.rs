@@ -77,6 +77,16 @@ impl Current<'_> {
         self.image(ImageDesc { target: Target::Renderbuffer, ..image.desc }, image.native, None)
     }
 
+    /// Makes a texture that depth can be uploaded to, and then be blitted from into this image.
+    pub(super) fn create_depth_source(self, image: &GlImage) -> (Name, GlObject) {
+        let internal = match image.native.internal {
+            raw::DEPTH_COMPONENT => raw::DEPTH_COMPONENT24,
+            raw::DEPTH_STENCIL => raw::DEPTH24_STENCIL8,
+            sized => sized,
+        };
+        self.image(image.proxy_desc(), GlFormat { internal, ..image.native }, None)
+    }
+
     fn buffer(self, bytes: usize, memory: Option<u32>) -> (Name, GlObject) {
         let name = Name::generate(self, Namespace::Buffer);
         let _binding = Binding::new(self, raw::COPY_WRITE_BUFFER, name.get());

@@ -94,6 +94,10 @@ impl GlFormat {
         self.transfer == DEPTH_COMPONENT
     }
 
+    pub(super) fn has_stencil(&self) -> bool {
+        matches!(self.internal, DEPTH_STENCIL | DEPTH24_STENCIL8 | DEPTH32F_STENCIL8)
+    }
+
     /// Recognises an internal format. For an unsized one, `query` asks the image how many bits GL chose.
     pub(super) fn recognise(internal: u32, query: impl Fn(u32) -> i32) -> Option<(Self, Format)> {
         let sized = match internal {

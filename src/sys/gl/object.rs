@@ -75,9 +75,11 @@ impl GlImage {
         self.multisample
     }
 
-    /// Whether `glTexSubImage*` can write the image. GLES cannot upload four channels to a three-channel image.
+    /// Whether `glTexSubImage*` can write the image. GLES cannot upload four channels to a three-channel image, and
+    /// an upload of depth would spoil the stencil beside it.
     pub(crate) fn takes_uploads(&self, es: bool) -> bool {
-        self.desc.target != Target::Renderbuffer && !self.multisample && !(es && self.native.padded)
+        let is_plain = !self.multisample && !self.native.is_depth();
+        self.desc.target != Target::Renderbuffer && is_plain && !(es && self.native.padded)
     }
 
     /// The description of a plain colour texture that can hold what a device sees of this image.
@@ -102,9 +104,8 @@ impl GlObject {
         }
     }
 
-    /// Whether devices can only read it. A depth or multisample image reaches them through a copy that cannot be
-    /// reversed.
-    pub(crate) fn is_read_only(&self) -> bool {
+    /// Whether it is an image that no device can have as it is. Devices get a plain colour image, which GL copies.
+    pub(crate) fn is_depth_or_multisample(&self) -> bool {
         matches!(self, Self::Image(image) if image.multisample || image.native.is_depth())
     }
 }

@@ -128,7 +128,7 @@ impl PixelBuffer {
         Ok(())
     }
 
-    /// Queues a copy of this buffer into the object. An image must pass `takes_uploads`.
+    /// Queues a copy of this buffer into the object. An image must pass `takes_uploads`, or be a depth texture.
     pub(crate) fn drain_into(&self, gl: Current<'_>, object: &GlObject) {
         match object {
             GlObject::Buffer(buffer) => gl.copy_into((self.name(), self.start), buffer),

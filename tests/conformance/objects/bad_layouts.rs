@@ -1,7 +1,7 @@
 //! A layout that does not fit is refused with its cause, before anything is written.
 
 use anyhow::{Result, ensure};
-use glshare::{ErrorKind, Format, ImageDesc, Layout, Nv12, Target, YuvMatrix};
+use glshare::{ErrorKind, Format, ImageDesc, Layout, Nv12, Target, Yuv, YuvFormat, YuvMatrix};
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::Suite;
@@ -11,13 +11,20 @@ use proptest::sample::select;
 use super::support::{Cells, Lab, Probe, check_property, refused, same};
 
 pub fn add(suite: &mut Suite) {
-    on_every_route!(suite, bad_layouts_are_explained_and_change_nothing, extreme_layouts_are_refused_or_stay_in_bounds);
+    on_every_route!(
+        suite,
+        bad_layouts_are_explained_and_change_nothing,
+        extreme_layouts_are_refused_or_stay_in_bounds,
+        memory_that_does_not_suit_its_layout_is_refused
+    );
 }
 
 enum Use {
     Both(Layout),
     Destination(Layout),
     Frame(Nv12),
+    /// A frame in this many memories.
+    Video(Yuv, usize),
 }
 
 /// For an 8×4 image and 128 bytes.
@@ -25,6 +32,8 @@ fn bad_uses() -> Vec<(Format, Use, &'static str)> {
     use {Format::*, Use::*};
     let (whole, grey, luma) =
         (Layout::interleaved(8, 4, 4), Layout::planar(8, 4, 1), |luma| Nv12::new(luma, YuvMatrix::Bt601));
+    let video = |format| Yuv::new(8, 4, format, YuvMatrix::Bt709);
+    let (nv12, p010) = (video(YuvFormat::Nv12), video(YuvFormat::P010));
     vec![
         (Rgba8, Both(Layout::interleaved(8, 4, 0)), "0 channels"),
         (Rgba8, Both(Layout::interleaved(2, 2, 5)), "5 channels"),
@@ -48,6 +57,21 @@ fn bad_uses() -> Vec<(Format, Use, &'static str)> {
         (Rgba8Ui, Both(whole.range(0.0, 255.0)), "give no range"),
         (Rgba8, Destination(Layout::strided(8, 4, 1, [1, 7, 0, 0])), "overlap"),
         (Rgba8, Destination(Layout::strided(8, 4, 4, [1, 8, 0, 0])), "overlap"),
+        (Rgba8Ui, Both(whole.auto_range()), "give no range"),
+        (Rgba8, Destination(whole.auto_range()), "only a source"),
+        (Rgba8, Both(Layout::planar(8, 4, 2).bgr()), "BGR has 3 or 4"),
+        (Rg8, Video(nv12, 1), "RGBA"),
+        (Rgba8, Video(nv12.at(1, 0, 0), 1), "does not fit"),
+        (Rgba8, Video(nv12, 0), "not 0"),
+        (Rgba8, Video(nv12, 3), "each of its 2 planes, not 3"),
+        (Rgba8, Video(video(YuvFormat::I420), 2), "each of its 3 planes, not 2"),
+        (Rgba8, Video(nv12, 4), "more than 3 planes"),
+        (Rgba8, Video(nv12.pitch(2, 8), 1), "no plane 2"),
+        (Rgba8, Video(nv12.pitch(1, 7), 2), "pitch of 7"),
+        (Rgba8, Video(nv12.offset(1, 113), 2), "plane 1 reaches to byte 129"),
+        (Rgba8, Video(nv12.pitch(0, usize::MAX), 1), "plane 0 reaches"),
+        (Rgba8, Video(p010.pitch(0, 17), 2), "even"),
+        (Rgba8, Video(p010.offset(1, 1), 2), "even"),
         (R8, Frame(luma(grey)), "RGBA"),
         (Rgba8Ui, Frame(luma(grey)), "normalised or float"),
         (Rgba8, Frame(luma(Layout::planar(8, 4, 2))), "one channel"),
@@ -69,12 +93,16 @@ fn bad_layouts_are_explained_and_change_nothing<D: Probe>(rig: &Rig<D>) -> Resul
             let mut memory = D::memory(&lab, &[7u8; 128])?;
             image.write(0, &image.pattern(1, 0))?;
             let explained = |result| refused(result, ErrorKind::InvalidArgument, &[words]);
+            if let Use::Video(frame, 1) = &bad {
+                explained(texture.copy_to_yuv(&mut [&mut memory], frame, &lab.stream))?;
+            }
             if let Use::Both(layout) = &bad {
                 explained(texture.copy_from(&memory, layout, &lab.stream))?;
             }
             explained(match &bad {
                 Use::Both(layout) | Use::Destination(layout) => texture.copy_to(&mut memory, layout, &lab.stream),
                 Use::Frame(frame) => texture.copy_from_nv12(&memory, frame, &lab.stream),
+                Use::Video(frame, count) => texture.copy_from_yuv(&vec![&memory; *count], frame, &lab.stream),
             })?;
             same("the memory", &D::values(&lab, &memory)?, &[7; 128])?;
             same("GL read", &image.read(0)?, &image.pattern(1, 0))?;
@@ -82,6 +110,17 @@ fn bad_layouts_are_explained_and_change_nothing<D: Probe>(rig: &Rig<D>) -> Resul
         });
     }
     cells.finish()
+}
+
+fn memory_that_does_not_suit_its_layout_is_refused<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, grey, kind) = (Lab::new(rig)?, Layout::planar(8, 4, 1), ErrorKind::InvalidArgument);
+    let (mut texture, _) = lab.create(&ImageDesc::new_2d(8, 4, Format::Rgba8))?;
+    let mut memory = D::memory(&lab, &[7i32; 32])?;
+    refused(texture.copy_from(&memory, &grey, &lab.stream), kind, &["I32", "no usual range"])?;
+    refused(texture.copy_from(&memory, &grey.boolean(), &lab.stream), kind, &["booleans are bytes"])?;
+    let frame = Yuv::new(8, 4, YuvFormat::Nv12, YuvMatrix::Bt709).offset(1, 31);
+    refused(texture.copy_to_yuv(&mut [&mut memory], &frame, &lab.stream), kind, &["planes 0 and 1 overlap"])?;
+    same("the memory", &D::values(&lab, &memory)?, &[7; 32])
 }
 
 /// Most numbers are small enough to pass, so that the extreme ones get past the first checks.

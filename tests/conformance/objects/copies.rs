@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use bytemuck::{cast_slice, pod_read_unaligned};
-use glshare::{Format, Host, Layout, Texture, f16};
+use glshare::{Format, Host, ImageDesc, Layout, Texture, bf16, f16};
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::Suite;
 use glshare_testkit::{on_cuda_routes, on_every_route, on_opencl_routes};
@@ -18,13 +18,36 @@ pub fn add(suite: &mut Suite) {
         suite,
         copy_from_converts_the_region_and_nothing_else,
         copy_to_converts_the_region_and_nothing_else,
+        the_usual_layouts_are_converted_like_any_other,
+        an_images_own_format_is_copied_like_any_other,
+        ids_beyond_single_precision_come_back_exact,
+        an_automatic_range_ignores_what_is_not_finite_and_takes_a_constant,
         clear_saturates_and_sets_just_what_it_is_asked_to,
     );
     on_cuda_routes!(suite, a_device_and_the_host_copy_to_the_same_values);
     on_opencl_routes!(suite, a_device_and_the_host_copy_to_the_same_values);
 }
 
-const CASES: u32 = 150;
+const CASES: u32 = 200;
+
+/// Bytes with a `boolean` layout. Other bytes are `Unorm`.
+const BOOL: Scalar = Scalar(Kind::Unsigned, 1);
+
+#[rustfmt::skip]
+const ELEMENTS: [Scalar; 13] = {
+    use Kind::*;
+    [
+        Scalar(Unorm, 1), Scalar(Float, 2), Scalar(Brain, 2), Scalar(Float, 4), Scalar(Unorm, 2), Scalar(Float, 8), BOOL,
+        Scalar(Unsigned, 4), Scalar(Unsigned, 8), Scalar(Signed, 1), Scalar(Signed, 2), Scalar(Signed, 4), Scalar(Signed, 8),
+    ]
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Range {
+    Usual,
+    Given(f32, f32),
+    Automatic,
+}
 
 #[derive(Clone, Debug)]
 enum Order {
@@ -51,14 +74,13 @@ struct Case {
     order: Order,
     /// Elements before the first and after the last.
     margins: [usize; 2],
-    range: Option<(f32, f32)>,
+    bgr: bool,
+    range: Range,
     seed: u32,
 }
 
 fn cases<D: Probe>(lab: &Lab<D>, direction: Direction) -> impl Strategy<Value = Case> + use<D> {
-    // RGBA8 has a path of its own in the kernels.
-    let formats = [Format::ALL, &[Format::Rgba8; 8], &[Format::Rgba16F, Format::Rgba32F]].concat();
-    let elements = vec![Scalar(Kind::Unorm, 1), Scalar(Kind::Unorm, 2), Scalar(Kind::Float, 2), Scalar(Kind::Float, 4)];
+    let formats = [Format::ALL, &[Format::Rgba8; 6], &[Format::Rgba16F, Format::Rgba32F]].concat();
     let (gap, axes) = (|| proptest::option::of(0..6usize), Just(vec![0, 1, 2, 3]).prop_shuffle());
     let order = prop_oneof![
         2 => gap().prop_map(Order::Interleaved),
@@ -66,21 +88,55 @@ fn cases<D: Probe>(lab: &Lab<D>, direction: Direction) -> impl Strategy<Value = 
         3 => (axes, proptest::array::uniform4((0..3usize, any::<bool>()))).prop_map(|(a, s)| Order::Strided(a, s)),
         u32::from(direction == Direction::ToImage) => (0..4usize).prop_map(Order::Repeated),
     ];
-    let range = proptest::option::of(select(vec![(-1.0, 1.0), (0.0, 255.0), (16.0, 235.0), (1000.0, -24.5)]));
-    (
-        Region::any(&lab.features, lab.formats(&formats)),
-        select(elements),
-        0..4usize,
-        order,
-        [0..3usize, 0..3],
-        range,
-        0..1000u32,
-    )
-        .prop_map(|(region, element, channels, order, margins, range, seed)| {
+    let range = prop_oneof![
+        3 => Just(Range::Usual),
+        3 => select(vec![(-1.0, 1.0), (0.0, 255.0), (16.0, 235.0), (1000.0, -24.5)]).prop_map(|(a, b)| Range::Given(a, b)),
+        2 * u32::from(direction == Direction::ToImage) => Just(Range::Automatic),
+    ];
+    let (regions, channels) = (Region::any(&lab.features, lab.formats(&formats)), (0..4usize, any::<bool>()));
+    (regions, select(&ELEMENTS[..]), channels, order, [0..3usize, 0..3], range, 0..1000u32).prop_map(
+        |(region, element, (channels, bgr), order, margins, range, seed)| {
             let pixels = Pixels::of(region.desc.format);
-            let (channels, range) = (channels % pixels.channels + 1, range.filter(|_| !pixels.scalar.is_integer()));
-            Case { region, element, channels, order, margins, range, seed }
-        })
+            let needs_range = element.is_integer() && element.1 >= 4 && pixels.scalar.0 == Kind::Unorm;
+            let range = match range {
+                _ if pixels.scalar.is_integer() => Range::Usual,
+                Range::Usual if needs_range => Range::Given(0.0, 255.0),
+                range => range,
+            };
+            let channels = channels % pixels.channels + 1;
+            Case { region, element, channels, order, margins, bgr: bgr && channels >= 3, range, seed }
+        },
+    )
+}
+
+/// Tensors and pictures for a 2D RGBA8 image, mostly aligned as CUDA's fastest kernels need them. Some are wider than
+/// the runs that the CPU works in.
+fn usual_cases<D: Probe>(lab: &Lab<D>, direction: Direction) -> impl Strategy<Value = Case> + use<D> {
+    let order = select(vec![
+        Order::Interleaved(None),
+        Order::Interleaved(Some(16)),
+        Order::Planar(None),
+        Order::Planar(Some(4)),
+    ]);
+    let size = prop_oneof![6 => (1..20u32, 1..40u32), 1 => (129..140u32, 1..4u32)];
+    let memory = (select(&ELEMENTS[..4]), select(vec![1, 3, 4, 4]), any::<bool>(), order, select(vec![0, 0, 0, 1, 4]));
+    (cases(lab, direction), size, [0..2u32, 0..2], memory).prop_map(
+        |(case, (fours, height), [left, top], (element, channels, bgr, order, margin))| {
+            let desc = ImageDesc::new_2d(4 * (left + fours), top + height, Format::Rgba8);
+            let region =
+                Region { desc, level: 0, origin: [4 * left, top, 0], size: [4 * fours, height, 1], ..case.region };
+            Case { region, element, channels, bgr: bgr && channels >= 3, order, margins: [margin, 0], ..case }
+        },
+    )
+}
+
+/// Memory with the image's own type and channels, which the CPU copies row by row or leaves to GL.
+fn own_format_cases<D: Probe>(lab: &Lab<D>, direction: Direction) -> impl Strategy<Value = Case> + use<D> {
+    (cases(lab, direction), select(vec![None, None, Some(3)])).prop_map(|(case, gap)| {
+        let Pixels { scalar, channels, .. } = Pixels::of(case.region.desc.format);
+        let element = if scalar.0 == Kind::Unsigned && scalar.1 <= 2 { Scalar(Kind::Unorm, scalar.1) } else { scalar };
+        Case { element, channels, order: Order::Interleaved(gap), bgr: false, range: Range::Usual, ..case }
+    })
 }
 
 /// A case's layout, and where it puts each value by the test's own reckoning.
@@ -125,15 +181,53 @@ impl Case {
             _ => Layout::strided(w, h, c, strides),
         };
         let layout = self.region.place(layout).offset(first);
-        let layout = self.range.map_or(layout, |(low, high)| layout.range(low, high));
+        let layout = match self.range {
+            Range::Usual => layout,
+            Range::Given(low, high) => layout.range(low, high),
+            Range::Automatic => layout.auto_range(),
+        };
+        let layout = if self.bgr { layout.bgr() } else { layout };
+        let layout = if self.element == BOOL { layout.boolean() } else { layout };
         Placement { layout, first, strides, len: self.margins[0] + reach + 1 + self.margins[1] }
     }
 
     /// What stands for 0 and 1 in memory, and in the image.
     fn ranges(&self) -> [(f64, f64); 2] {
         let image = Pixels::of(self.region.desc.format).scalar;
-        let default = (0.0, if image.is_integer() { 1.0 } else { self.element.unit() });
-        [self.range.map_or(default, |(low, high)| (low.into(), high.into())), (0.0, image.unit())]
+        let in_memory = match (self.range, self.element) {
+            (Range::Given(low, high), _) => (low.into(), high.into()),
+            _ if image.is_integer() => (0.0, 1.0),
+            (_, Scalar(Kind::Signed, 1)) => (0.0, 127.0),
+            (_, Scalar(Kind::Signed, 2)) => (0.0, 32767.0),
+            (_, element) => (0.0, element.unit()),
+        };
+        [in_memory, (0.0, image.unit())]
+    }
+
+    /// The value that an element of a source stands for.
+    fn meaning(&self, stored: f64) -> f64 {
+        if self.element == BOOL { stored.min(1.0) } else { stored }
+    }
+
+    /// The least and the greatest finite value of a source. If they are one, it stands for 0 in any range from there.
+    fn extremes(&self, memory: &[Exact]) -> (f64, f64) {
+        let placement = &self.placement();
+        let indices = self.region.texels().flat_map(|(at, _)| (0..self.channels).map(move |c| placement.index(at, c)));
+        let values: Vec<_> =
+            indices.map(|index| self.meaning(memory[index].value)).filter(|value| value.is_finite()).collect();
+        let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
+        (low, if high > low { high } else { low + low.abs().max(1.0) })
+    }
+
+    /// Takes a value from one range to the other. Only between integer images and integers or doubles is there no
+    /// rounding to single precision on the way.
+    fn mapped(&self, value: f64, from: (f64, f64), to: (f64, f64)) -> Exact {
+        let (exact, is_whole) =
+            (Exact::mapped(value, from, to), Pixels::of(self.region.desc.format).scalar.is_integer());
+        let is_rounded = value.is_finite() && f64::from(value as f32) != value && (!is_whole || self.element.1 == 2);
+        let rounding = if is_rounded { exact.value.abs() * f64::from(f32::EPSILON) } else { 0.0 };
+        let steps = if self.range == Range::Automatic { 2.0 } else { 1.0 };
+        Exact { slack: steps * exact.slack + rounding, ..exact }
     }
 
     /// Fills an image and some memory, and copies one way. Gives the two before and after.
@@ -141,14 +235,29 @@ impl Case {
         let ((mut texture, image), [in_memory, in_image]) = (lab.create(&self.region.desc)?, self.ranges());
         let levels = 0..image.desc.levels;
         let texels = |level| awkward(image.pixels.scalar, self.seed + level, image.values(level), in_image);
-        let memory = awkward(self.element, !self.seed, self.placement().len, in_memory);
+        let mut memory = awkward(self.element, !self.seed, self.placement().len, in_memory);
+        if self.element == BOOL {
+            memory.iter_mut().filter(|byte| **byte % 2 == 0).for_each(|byte| *byte = 0);
+        } else if self.range == Range::Automatic && !self.seed.is_multiple_of(4) {
+            // A huge value would squeeze all the others into one.
+            let tamed = |value: f64| if value.is_finite() { value % 40_000.0 } else { value };
+            memory = self.element.encode(self.element.decode(&memory).into_iter().map(tamed));
+        }
         let before = Contents { levels: levels.clone().map(texels).collect(), memory };
         (0..).zip(&before.levels).try_for_each(|(level, bytes)| image.write(level, bytes))?;
         let copy = match self.element {
-            Scalar(Kind::Unorm, 1) => Self::copy::<D, u8>,
-            Scalar(Kind::Unorm, _) => Self::copy::<D, u16>,
-            Scalar(_, 2) => Self::copy::<D, f16>,
-            Scalar(..) => Self::copy::<D, f32>,
+            Scalar(Kind::Unorm | Kind::Unsigned, 1) => Self::copy::<D, u8>,
+            Scalar(Kind::Unorm | Kind::Unsigned, 2) => Self::copy::<D, u16>,
+            Scalar(Kind::Unorm | Kind::Unsigned, 4) => Self::copy::<D, u32>,
+            Scalar(Kind::Unorm | Kind::Unsigned, _) => Self::copy::<D, u64>,
+            Scalar(Kind::Signed, 1) => Self::copy::<D, i8>,
+            Scalar(Kind::Signed, 2) => Self::copy::<D, i16>,
+            Scalar(Kind::Signed, 4) => Self::copy::<D, i32>,
+            Scalar(Kind::Signed, _) => Self::copy::<D, i64>,
+            Scalar(Kind::Brain, _) => Self::copy::<D, bf16>,
+            Scalar(Kind::Float, 2) => Self::copy::<D, f16>,
+            Scalar(Kind::Float, 4) => Self::copy::<D, f32>,
+            Scalar(Kind::Float, _) => Self::copy::<D, f64>,
         };
         let memory = copy(self, lab, &mut texture, &before.memory, direction)?;
         Ok([before, Contents { levels: levels.map(|level| image.read(level)).collect::<Result<_>>()?, memory }])
@@ -186,17 +295,25 @@ impl Case {
         let exact = |scalar: Scalar, bytes| scalar.decode(bytes).into_iter().map(Exact::from).collect::<Vec<_>>();
         let mut levels: Vec<_> = before.levels.iter().map(|bytes| exact(scalar, bytes)).collect();
         let (mut memory, [in_memory, in_image]) = (exact(self.element, &before.memory), self.ranges());
+        let in_memory = if self.range == Range::Automatic { self.extremes(&memory) } else { in_memory };
 
         for (position, texel) in self.region.texels() {
             let texel = &mut levels[self.region.level as usize][texel * channels..][..channels];
             for (channel, stored) in texel.iter_mut().enumerate() {
                 let grey = direction == Direction::ToImage && self.channels == 1 && channels == 4 && channel < 3;
-                let in_layout = Some(if grey { 0 } else { channel }).filter(|&channel| channel < self.channels);
+                let reordered = if self.bgr { [2, 1, 0, 3][channel] } else { channel };
+                let in_layout = Some(if grey { 0 } else { reordered }).filter(|&channel| channel < self.channels);
                 match (direction, in_layout.map(|channel| &mut memory[placement.index(position, channel)])) {
-                    (Direction::ToImage, Some(element)) => *stored = Exact::mapped(element.value, in_memory, in_image),
+                    (Direction::ToImage, Some(element)) => {
+                        *stored = self.mapped(self.meaning(element.value), in_memory, in_image)
+                    }
                     (Direction::ToImage, None) => *stored = if channel == 3 { in_image.1 } else { 0.0 }.into(),
                     (Direction::FromImage, Some(element)) => {
-                        *element = Exact::mapped(stored.value, in_image, in_memory)
+                        *element = match self.mapped(stored.value, in_image, in_memory) {
+                            exact if self.element != BOOL => exact,
+                            exact if exact.value.abs() < exact.slack => Exact { value: 0.5, slack: 0.5 },
+                            exact => f64::from(exact.value.abs() > 0.0).into(),
+                        }
                     }
                     (Direction::FromImage, None) => {}
                 }
@@ -225,6 +342,49 @@ fn copy_to_converts_the_region_and_nothing_else<D: Probe>(rig: &Rig<D>) -> Resul
     check_property(CASES, cases(&lab, Direction::FromImage), |case| case.check(&lab, Direction::FromImage))
 }
 
+fn the_usual_layouts_are_converted_like_any_other<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let lab = Lab::new(rig)?;
+    check_property(CASES / 2, usual_cases(&lab, Direction::ToImage), |case| case.check(&lab, Direction::ToImage))?;
+    check_property(CASES / 8, usual_cases(&lab, Direction::FromImage), |case| case.check(&lab, Direction::FromImage))
+}
+
+fn an_images_own_format_is_copied_like_any_other<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let lab = Lab::new(rig)?;
+    [Direction::ToImage, Direction::FromImage].into_iter().try_for_each(|direction| {
+        check_property(CASES / 4, own_format_cases(&lab, direction), |case| case.check(&lab, direction))
+    })
+}
+
+fn ids_beyond_single_precision_come_back_exact<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, layout) = (Lab::new(rig)?, Layout::planar(4, 1, 1));
+    let (mut texture, image) = lab.create(&ImageDesc::new_2d(4, 1, Format::R32Ui))?;
+    texture.copy_from(&D::memory(&lab, &[16_777_217i64, 0xffff_fffe, -1, 1 << 40])?, &layout, &lab.stream)?;
+    let ids = [16_777_217, 0xffff_fffe, 0, u32::MAX];
+    same("GL read", &image.read(0)?, cast_slice(&ids))?;
+    let (mut words, mut doubles) = (D::memory(&lab, &[7u32; 4])?, D::memory(&lab, &[7f64; 4])?);
+    texture.copy_to(&mut words, &layout, &lab.stream)?;
+    texture.copy_to(&mut doubles, &layout, &lab.stream)?;
+    same("the words", &D::values(&lab, &words)?, &ids)?;
+    same("the doubles", &D::values(&lab, &doubles)?, &ids.map(f64::from))
+}
+
+fn an_automatic_range_ignores_what_is_not_finite_and_takes_a_constant<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, [nan, infinity]) = (Lab::new(rig)?, [f32::NAN, f32::INFINITY]);
+    let (mut texture, image) = lab.create(&ImageDesc::new_2d(6, 1, Format::R8))?;
+    // The ranges narrow and widen, so that none can be left over from the copy before.
+    let frames = [
+        ([f32::MIN, f32::MAX, f32::MAX / 5.0, nan, -infinity, infinity], [0, 255, 153, 0, 0, 255]),
+        ([-7.0, -2.0, -6.0, nan, -infinity, infinity], [0, 255, 51, 0, 0, 255]),
+        ([1e6, 1e6 + 5.0, 1e6 + 1.0, 1e6 + 2.0, 1e6, 1e6], [0, 255, 51, 102, 0, 0]),
+        ([3.5; 6], [0; 6]),
+        ([nan, infinity, -infinity, nan, nan, nan], [0, 255, 0, 0, 0, 0]),
+    ];
+    frames.into_iter().try_for_each(|(values, expected)| {
+        texture.copy_from(&D::memory(&lab, &values)?, &Layout::planar(6, 1, 1).auto_range(), &lab.stream)?;
+        same(format_args!("the image of {values:?}"), &image.read(0)?, &expected)
+    })
+}
+
 /// Bit for bit, except that a NaN's payload is each processor's own.
 fn a_device_and_the_host_copy_to_the_same_values<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let (device, host) = (Lab::new(rig)?, Lab::on(&Host::new(&rig.context.gl)?, &())?);
@@ -232,7 +392,8 @@ fn a_device_and_the_host_copy_to_the_same_values<D: Probe>(rig: &Rig<D>) -> Resu
         scalar.decode(bytes).into_iter().map(|value| (!value.is_nan()).then_some(value.to_bits())).collect()
     };
     [Direction::ToImage, Direction::FromImage].into_iter().try_for_each(|direction| {
-        check_property(CASES / 3, cases(&device, direction), |case| {
+        let all = prop_oneof![2 => cases(&device, direction), 1 => usual_cases(&device, direction)];
+        check_property(CASES / 2, all, |case| {
             let ([_, found], [_, expected]) = (case.run(&device, direction)?, case.run(&host, direction)?);
             let scalar = Pixels::of(case.region.desc.format).scalar;
             same("the memory", &bits(case.element, &found.memory), &bits(case.element, &expected.memory))?;

@@ -1,7 +1,7 @@
 //! Internal formats that devices see as another: three channels, unsized, and those of the compatibility profile.
 
 use anyhow::{Result, ensure};
-use glshare::{ErrorKind, Format, ImageDesc, Route, Routing, Target};
+use glshare::{ErrorKind, Format, ImageDesc, Layout, Route, Routing, Target};
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::{Suite, only_if};
@@ -12,6 +12,7 @@ pub fn add(suite: &mut Suite) {
     on_every_route!(
         suite,
         three_channel_images_report_four_and_keep_their_three,
+        three_channel_images_read_as_opaque,
         unsized_formats_are_bytes_and_not_floats,
         luminance_alpha_and_intensity_keep_their_channels,
         formats_that_gles_reads_only_widened_come_back_exact,
@@ -72,6 +73,33 @@ fn three_channel_images_report_four_and_keep_their_three<D: Probe>(rig: &Rig<D>)
         ("RGB32F", Format::Rgba32F, gl::RGB32F, gl::RGB),
     ];
     exchange_all(rig, &[Target::Texture2D, Target::Texture2DArray, Target::CubeMap, Target::Renderbuffer], &formats)
+}
+
+fn three_channel_images_read_as_opaque<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
+    only_if(lab.features.describes(Target::Texture2D), "a GL that can be asked for a texture's format")?;
+    let formats = [(Format::Rgba8, gl::RGB8), (Format::Rgba32F, gl::RGB32F)];
+    // GLES cannot read an RGB32F texture.
+    for (format, internal) in formats.into_iter().take(if lab.features.es { 1 } else { 2 }) {
+        for (target, levels) in [(Target::Texture2D, 2), (Target::Texture2DArray, 1)] {
+            let (desc, pixels) =
+                (shaped(target, [13, 7, 2], format).with_levels(levels), Pixels::seen_as(format, internal, gl::RGB));
+            cells.check(desc, || {
+                let (image, scalar) = (Image::new(&lab.features, &desc, pixels, Storage::Mutable)?, pixels.scalar);
+                (0..levels).try_for_each(|level| image.write(level, &image.pattern(1, level)))?;
+                let mut texture = lab.register(&image)?;
+                for (level, found) in (0..).zip(lab.device_reads(&mut texture)?) {
+                    let colours = scalar.decode(&image.pattern(1, level));
+                    let expected: Vec<_> = colours.chunks(3).flat_map(|c| [c[0], c[1], c[2], scalar.unit()]).collect();
+                    same(format_args!("level {level}"), &scalar.decode(&found), &expected)?;
+                }
+                let mut bytes = D::memory(&lab, &[7u8; 13 * 7 * 4])?;
+                texture.copy_to(&mut bytes, &Layout::planar(13, 7, 4), &lab.stream)?;
+                same("a copy's alpha", &D::values(&lab, &bytes)?[13 * 7 * 3..], &[255; 13 * 7])
+            });
+        }
+    }
+    cells.finish()
 }
 
 fn unsized_formats_are_bytes_and_not_floats<D: Probe>(rig: &Rig<D>) -> Result<()> {

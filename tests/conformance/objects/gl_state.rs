@@ -55,7 +55,12 @@ fn use_everything<D: Probe>(lab: &Lab<D>, cells: &mut Cells, label: &str) {
     ] {
         cells.check(format_args!("{label}multisample {format:?}"), || {
             let desc = flat(Target::Renderbuffer, format);
-            read_frames(lab, &Image::new(&lab.features, &desc, pixels, Storage::Multisample)?, tolerance)
+            read_frames(
+                lab,
+                &Image::new(&lab.features, &desc, pixels, Storage::Multisample)?,
+                Storage::Multisample,
+                tolerance,
+            )
         });
     }
     cells.check(format_args!("{label}buffers"), || {

@@ -5,6 +5,7 @@ mod bad_layouts;
 mod buffers;
 mod changes;
 mod copies;
+mod copy_batches;
 mod copy_memory;
 mod formats;
 mod gl_state;
@@ -13,6 +14,7 @@ mod nv12;
 mod read_only;
 mod samplers;
 pub mod support;
+mod video;
 
 use glshare_testkit::suite::Suite;
 
@@ -24,6 +26,8 @@ pub fn add(suite: &mut Suite) {
     samplers::add(suite);
     copies::add(suite);
     nv12::add(suite);
+    video::add(suite);
+    copy_batches::add(suite);
     copy_memory::add(suite);
     bad_layouts::add(suite);
     bad_images::add(suite);

@@ -1,15 +1,15 @@
 //! Depth and multisample images, which reach a device through a copy that GL makes.
 
 use anyhow::{Result, ensure};
-use glshare::{ErrorKind, Format, Routing, Target};
+use glshare::{ErrorKind, Format, Layout, Routing, Target, Texture};
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::Suite;
 
-use super::support::{Cells, Image, Lab, Pixels, Probe, Storage, noise, refused, shaped};
+use super::support::{Cells, Image, Kind, Lab, Pixels, Probe, Scalar, Storage, noise, refused, same, shaped};
 
 pub fn add(suite: &mut Suite) {
-    on_every_route!(suite, depth_is_read_as_floats_and_never_written, samples_are_resolved_and_never_written);
+    on_every_route!(suite, depth_is_read_and_written_as_floats, samples_are_resolved_and_never_written);
 }
 
 /// A name, an internal format, its pixel layout, and how far a value may be off. Even floats are, since a clear may be
@@ -22,8 +22,8 @@ pub const DEPTHS: [(&str, u32, u32, f64); 5] = [
     ("DEPTH32F_STENCIL8", gl::DEPTH32F_STENCIL8, gl::DEPTH_STENCIL, 2e-7),
 ];
 
-/// Paints two frames, and checks that the device and a download find each.
-pub fn read_frames<D: Probe>(lab: &Lab<D>, image: &Image, tolerance: f64) -> Result<()> {
+/// Paints two frames, and checks that the device and a download find each. Then the image is written, or refuses that.
+pub fn read_frames<D: Probe>(lab: &Lab<D>, image: &Image, storage: Storage, tolerance: f64) -> Result<()> {
     let (pixels, seen) = (image.pixels, image.desc.format.channels());
     let is_depth = [gl::DEPTH_COMPONENT, gl::DEPTH_STENCIL].contains(&pixels.layout);
     if is_depth && lab.features.es && !lab.features.has("GL_NV_read_depth") {
@@ -47,6 +47,9 @@ pub fn read_frames<D: Probe>(lab: &Lab<D>, image: &Image, tolerance: f64) -> Res
         }
     }
 
+    if storage != Storage::Multisample && (!lab.features.es || pixels.internal == gl::DEPTH_COMPONENT32F) {
+        return write_depth(lab, image, &mut texture, tolerance).and_then(|()| lab.dispose(texture));
+    }
     let (kind, words) = (ErrorKind::InvalidArgument, ["can only be read"]);
     refused(lab.device.map(texture.read_write(), &lab.stream), kind, &words)?;
     refused(lab.device.map(texture.overwrite(), &lab.stream), kind, &words)?;
@@ -55,7 +58,39 @@ pub fn read_frames<D: Probe>(lab: &Lab<D>, image: &Image, tolerance: f64) -> Res
     lab.dispose(texture)
 }
 
-fn depth_is_read_as_floats_and_never_written<D: Probe>(rig: &Rig<D>) -> Result<()> {
+/// Writes all of the depth by a copy and by an upload, and then one texel, and has GL read it each time.
+fn write_depth<D: Probe>(lab: &Lab<D>, image: &Image, texture: &mut Texture<D>, tolerance: f64) -> Result<()> {
+    let ([width, height, layers], has_stencil) = (image.desc.level_size(0), image.pixels.layout == gl::DEPTH_STENCIL);
+    for layer in (0..layers).filter(|_| has_stencil) {
+        let _attached = image.attach(gl::DRAW_FRAMEBUFFER, 0, layer);
+        // SAFETY: the call reads one value.
+        unsafe { gl::ClearBufferiv(gl::STENCIL, 0, &0x5a) };
+    }
+    let frame =
+        |seed| (0..image.values(0)).map(|index| (noise(seed, index) % 4097) as f32 / 4096.0).collect::<Vec<_>>();
+    let check = |what: &str, expected: &[f32]| {
+        let depths = Pixels { layout: gl::DEPTH_COMPONENT, ..image.pixels };
+        let found = depths.scalar.decode(&image.read_pixels(0, depths)?);
+        let close =
+            found.iter().zip(expected).all(|(found, &expected)| (found - f64::from(expected)).abs() <= tolerance);
+        ensure!(close, "GL found {:?}.. after {what}, not {:?}..", &found[..6], &expected[..6]);
+        Ok(())
+    };
+    let (memory, layout) = (D::memory(lab, &frame(3))?, Layout::planar(width, height, 1).layers(layers));
+    lab.call("copy", || texture.copy_from(&memory, &layout, &lab.stream))?;
+    check("a copy", &frame(3))?;
+    lab.call("upload", || texture.upload(0, &frame(4)))?;
+    check("an upload", &frame(4))?;
+    lab.call("copy a part", || texture.copy_from(&memory, &Layout::planar(1, 1, 1), &lab.stream))?;
+    check("a copy of a part", &[&frame(3)[..1], &frame(4)[1..]].concat())?;
+    if has_stencil {
+        let stencil = Pixels { layout: gl::STENCIL_INDEX, scalar: Scalar(Kind::Unsigned, 1), ..image.pixels };
+        same("the stencil", &image.read_pixels(0, stencil)?, &vec![0x5a; image.values(0)])?;
+    }
+    Ok(())
+}
+
+fn depth_is_read_and_written_as_floats<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     let kinds = [
         (Target::Texture2D, Storage::Mutable),
@@ -70,7 +105,7 @@ fn depth_is_read_as_floats_and_never_written<D: Probe>(rig: &Rig<D>) -> Result<(
             cells.check(format_args!("{name} {storage:?} {target:?}"), || {
                 let (desc, pixels) =
                     (shaped(target, [5, 3, 2], Format::R32F), Pixels::seen_as(Format::R32F, internal, layout));
-                read_frames(&lab, &Image::new(&lab.features, &desc, pixels, storage)?, tolerance)
+                read_frames(&lab, &Image::new(&lab.features, &desc, pixels, storage)?, storage, tolerance)
             });
         }
     }
@@ -93,7 +128,7 @@ fn samples_are_resolved_and_never_written<D: Probe>(rig: &Rig<D>) -> Result<()> 
                 let image = Image::new(&lab.features, &desc, pixels, Storage::Multisample)?;
                 refused(strict.try_register(&image), ErrorKind::Unsupported, &["zero copy is required"])?;
                 // A clear and a resolve may each round a half float the other way.
-                read_frames(&lab, &image, if format == Format::Rgba16F { 1e-3 } else { 0.0 })
+                read_frames(&lab, &image, Storage::Multisample, if format == Format::Rgba16F { 1e-3 } else { 0.0 })
             });
         }
     }

@@ -136,7 +136,7 @@ fn sample_all(lab: &Lab<Cuda>, origin: Origin, desc: &ImageDesc, rows: &[Row]) -
     let stored = |level, index| {
         let byte = f64::from(noise(level, index) % 256);
         scalar.nearest(match scalar.0 {
-            Kind::Unorm | Kind::Float => byte / 255.0 * scalar.unit(),
+            Kind::Unorm | Kind::Float | Kind::Brain => byte / 255.0 * scalar.unit(),
             Kind::Unsigned => byte,
             Kind::Signed => byte - 200.0,
         })

@@ -142,6 +142,24 @@ static void const_memory_is_a_source(const Device &device) {
     CHECK((bytes == Texel{51, 102, 153, 255}));
 }
 
+static void video_and_batches_are_copied(const Device &device) {
+    Object image = device.create(DOT);
+    std::array<unsigned char, 3> white{235, 128, 128}, frame{};
+    auto yuv = glshare::sized<glshare_yuv>();
+    yuv.planes[0] = white.data(), yuv.bytes[0] = white.size();
+    image.copy_from_yuv(yuv, nullptr);
+    yuv.planes[0] = frame.data();
+    image.copy_to_yuv(yuv, nullptr);
+    CHECK(frame == white);
+
+    std::array<double, 4> values{};
+    const auto destination = glshare::layout(values.data(), sizeof values, glshare::Element::F64);
+    std::vector copies{glshare::sized<glshare_copy>()};
+    copies[0].object = image.get(), copies[0].destination = &destination;
+    glshare::copy_all(copies, nullptr);
+    CHECK((values == std::array<double, 4>{1, 1, 1, 1}));
+}
+
 static void frames_are_imported(const Device &device) {
     unsigned char rows[] = {1, 2, 0, 0, 3, 4};
     auto desc = glshare::frame_desc(2, 2, glshare::Fourcc::R8);
@@ -201,6 +219,7 @@ int main() {
     a_mapping_takes_a_count_at_run_time(device);
     an_owner_is_destroyed_on_another_thread(context, device);
     const_memory_is_a_source(device);
+    video_and_batches_are_copied(device);
     frames_are_imported(device);
     a_peer_sends_over_a_socket(device);
     std::puts("passed");

@@ -17,7 +17,7 @@ struct SharedImage {
 /// The image must outlive the result.
 pub(in crate::engine) unsafe fn connect(setup: Setup<'_>, texture: GlObject, image: [usize; 2]) -> Result<Connection> {
     let Setup { gl, backend, .. } = setup;
-    ensure!(!texture.is_read_only(), Unsupported, "it holds depth");
+    ensure!(!texture.is_depth_or_multisample(), Unsupported, "it holds depth");
     // A driver may not see storage that GL has yet to make.
     Fence::finish(gl)?;
     // SAFETY: the caller keeps the image alive.

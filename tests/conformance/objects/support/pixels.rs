@@ -1,7 +1,7 @@
 //! Formats as GL's own calls name them, and the numbers that their channels hold.
 
 use bytemuck::pod_read_unaligned;
-use glshare::{Format, f16};
+use glshare::{Format, bf16, f16};
 
 /// Bits that look random, and are the same in every run.
 pub fn noise(seed: u32, index: usize) -> u32 {
@@ -14,6 +14,8 @@ pub fn noise(seed: u32, index: usize) -> u32 {
 pub enum Kind {
     Unorm,
     Float,
+    /// `bf16`, which only linear memory has.
+    Brain,
     Unsigned,
     Signed,
 }
@@ -41,7 +43,9 @@ impl Scalar {
     pub fn nearest(self, value: f64) -> f64 {
         match self {
             Self(Kind::Float, 2) => f16::from_f64(value).into(),
-            Self(Kind::Float, _) => (value as f32).into(),
+            Self(Kind::Float, 4) => (value as f32).into(),
+            Self(Kind::Float, _) => value,
+            Self(Kind::Brain, _) => bf16::from_f32(value as f32).into(),
             _ if value.is_nan() => 0.0,
             _ => value.round_ties_even().clamp(self.limits().0, self.limits().1),
         }
@@ -50,19 +54,23 @@ impl Scalar {
     pub fn encode(self, values: impl IntoIterator<Item = f64>) -> Vec<u8> {
         let bits = |value| match self {
             Self(Kind::Float, 2) => f16::from_f64(value).to_bits().into(),
-            Self(Kind::Float, _) => (value as f32).to_bits().into(),
-            _ => self.nearest(value) as i64,
+            Self(Kind::Float, 4) => (value as f32).to_bits().into(),
+            Self(Kind::Float, _) => value.to_bits().into(),
+            Self(Kind::Brain, _) => bf16::from_f32(value as f32).to_bits().into(),
+            _ => self.nearest(value) as i128,
         };
-        values.into_iter().flat_map(|value| i64::to_le_bytes(bits(value)).into_iter().take(self.1)).collect()
+        values.into_iter().flat_map(|value| i128::to_le_bytes(bits(value)).into_iter().take(self.1)).collect()
     }
 
     pub fn decode(self, bytes: &[u8]) -> Vec<f64> {
         let value = |bytes: &[u8]| match self {
             Self(Kind::Float, 2) => pod_read_unaligned::<f16>(bytes).into(),
-            Self(Kind::Float, _) => pod_read_unaligned::<f32>(bytes).into(),
+            Self(Kind::Float, 4) => pod_read_unaligned::<f32>(bytes).into(),
+            Self(Kind::Float, _) => pod_read_unaligned::<f64>(bytes),
+            Self(Kind::Brain, _) => pod_read_unaligned::<bf16>(bytes).into(),
             _ => {
-                let unsigned = bytes.iter().rev().fold(0.0, |sum, &byte| sum * 256.0 + f64::from(byte));
-                if unsigned > self.limits().1 { unsigned + 2.0 * self.limits().0 } else { unsigned }
+                let is_negative = self.0 == Kind::Signed && bytes[self.1 - 1] >= 0x80;
+                bytes.iter().rev().fold(-i128::from(is_negative), |sum, &byte| sum << 8 | i128::from(byte)) as f64
             }
         };
         bytes.chunks_exact(self.1).map(value).collect()

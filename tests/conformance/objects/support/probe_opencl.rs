@@ -35,7 +35,7 @@ impl Probe for OpenCl {
         let Pixels { scalar: Scalar(kind, bytes), channels, .. } = Pixels::of(desc.format);
         let types = match kind {
             Kind::Unorm => [cl::CL_UNORM_INT8, cl::CL_UNORM_INT16, 0],
-            Kind::Float => [0, cl::CL_HALF_FLOAT, cl::CL_FLOAT],
+            Kind::Float | Kind::Brain => [0, cl::CL_HALF_FLOAT, cl::CL_FLOAT],
             Kind::Unsigned => [cl::CL_UNSIGNED_INT8, cl::CL_UNSIGNED_INT16, cl::CL_UNSIGNED_INT32],
             Kind::Signed => [cl::CL_SIGNED_INT8, cl::CL_SIGNED_INT16, cl::CL_SIGNED_INT32],
         };

@@ -50,8 +50,16 @@ pub fn check_stored(what: &str, scalar: Scalar, bytes: &[u8], expected: &[Exact]
 
 /// Values in and around a range, with ties, NaN, infinities and huge ones among them.
 pub fn awkward(scalar: Scalar, seed: u32, len: usize, (low, high): (f64, f64)) -> Vec<u8> {
-    if scalar.0 != Kind::Float {
+    if scalar.1 <= 2 && !matches!(scalar.0, Kind::Float | Kind::Brain) {
         return scalar.pattern(seed, len);
+    }
+    if scalar.is_integer() {
+        // These have every magnitude, so that some fit each narrower type and some do not.
+        let value = |index| {
+            let bits = (u64::from(noise(seed, index)) << 32 | u64::from(noise(!seed, index))) as i64;
+            bits >> (noise(seed ^ 1, index) % 64).max(64 - 8 * scalar.1 as u32)
+        };
+        return (0..len).flat_map(|index| value(index).to_le_bytes().into_iter().take(scalar.1)).collect();
     }
     scalar.encode((0..len).map(|index| {
         let bits = noise(seed, index);
@@ -61,7 +69,8 @@ pub fn awkward(scalar: Scalar, seed: u32, len: usize, (low, high): (f64, f64)) -
             2 => f64::NEG_INFINITY,
             3 => 1e30,
             4 => -1e30,
-            5..10 => f64::from(bits >> 23) - 200.5,
+            5 => f64::from(bits as i32),
+            6..10 => f64::from(bits >> 23) - 200.5,
             _ => low + (high - low) * (f64::from(bits >> 22) / 700.0 - 0.25),
         }
     }))

@@ -77,7 +77,7 @@ gated! {
     glGetTexImage(target: u32, level: i32, format: u32, kind: u32, to: *mut c_void)
         from [Gl(1, 0)], then count_readback;
     glGetTextureImage(texture: u32, level: i32, format: u32, kind: u32, bytes: i32, to: *mut c_void)
-        from [Gl(4, 5), Extension(c"GL_ARB_direct_state_access")], then count_readback;
+        from [Gl(4, 5), Extension(c"GL_ARB_direct_state_access")];
     glPixelTransferf(name: u32, value: f32) from [Compatibility];
     glClampColor(target: u32, clamp: u32) from [Gl(3, 0)];
     glGetTexLevelParameteriv(target: u32, level: i32, name: u32, to: *mut i32) from [Gl(1, 0), Gles(3, 1)];
