@@ -131,7 +131,7 @@ ON_OPENCL := $(ON_DRIVER) OPENCL_LAYERS="$(TARGET)/opencl/libOpenCL-on-driver.so
 test-opencl: driver
 	tests/android/install "$(TARGET)/opencl"
 	$(ON_OPENCL) GLSHARE_TEST_ANDROID=opaque-fd $(CONFORMANCE) opencl::external
-	$(ON_OPENCL) GLSHARE_TEST_ANDROID=gl-sharing $(CONFORMANCE) opencl::registered
+	$(ON_OPENCL) GLSHARE_TEST_ANDROID=gl-sharing,intel $(CONFORMANCE) opencl::registered
 	$(ON_OPENCL) GLSHARE_TEST_ANDROID=gl-event $(CONFORMANCE) opencl::registered
 	$(ON_OPENCL) GLSHARE_TEST_ANDROID=opaque-fd,gl-sharing $(CONFORMANCE) opencl::contexts::
 

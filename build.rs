@@ -19,15 +19,15 @@ const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture Bl
     CheckFramebufferStatus Clear ClientWaitSync CopyBufferSubData DeleteBuffers DeleteFramebuffers DeleteRenderbuffers
     DeleteSamplers DeleteSync DeleteTextures Disable DrawBuffers Enable FenceSync Finish Flush FramebufferRenderbuffer
     FramebufferTexture2D FramebufferTextureLayer GenBuffers GenFramebuffers GenRenderbuffers GenSamplers GenTextures
-    GetBufferParameteri64v GetError GetFloatv GetIntegerv GetRenderbufferParameteriv GetSamplerParameterfv GetString
+    GetBufferParameteriv GetError GetFloatv GetIntegerv GetRenderbufferParameteriv GetSamplerParameterfv GetString
     GetStringi GetTexParameteriv IsBuffer IsEnabled IsRenderbuffer IsSampler IsTexture MapBufferRange PixelStorei
     ReadBuffer ReadPixels RenderbufferStorage SamplerParameterf TexImage2D TexImage3D TexParameteri TexSubImage2D
     TexSubImage3D UnmapBuffer";
 
 /// Called only where `Caps` allows.
-const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetTexImage GetTexLevelParameteriv
-    GetTextureImage GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf TexStorage2D
-    TexStorage3D
+const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetBufferParameteri64v GetTexImage
+    GetTexLevelParameteriv GetTextureImage GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf
+    TexStorage2D TexStorage3D
     BufferStorageMemEXT CreateMemoryObjectsEXT DeleteMemoryObjectsEXT DeleteSemaphoresEXT GenSemaphoresEXT
     GetUnsignedBytei_vEXT GetUnsignedBytevEXT ImportMemoryFdEXT ImportSemaphoreFdEXT MemoryObjectParameterivEXT
     SemaphoreParameterui64vEXT SignalSemaphoreEXT TexStorageMem2DEXT TexStorageMem3DEXT WaitSemaphoreEXT";
@@ -36,6 +36,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(import)");
     let os = env::var("CARGO_CFG_TARGET_OS")?;
+    if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
+        println!(
+            "cargo::error=glshare does not support macOS or iOS, which have no CUDA, EGL or GLX. It runs on Linux, Android and Windows."
+        );
+    }
     if env::var_os("CARGO_FEATURE_IMPORT").is_some() && ["linux", "android"].contains(&os.as_str()) {
         println!("cargo::rustc-cfg=import");
     }

@@ -51,6 +51,7 @@ const CASES: &[Case] = cases! {
     no_vulkan_falls_back_to_registered: StandIn(""), GLSHARE_TEST_DRIVER = "no-vulkan" => lacks_external("vkCreateInstance");
     staging_works_without_page_locking: StandIn(""), GLSHARE_TEST_DRIVER = "no-pinning" => no_pinning();
     binary_semaphores_carry_every_frame: StandIn(""), GLSHARE_TEST_DRIVER = "binary-semaphores" => best_routes();
+    a_gpu_without_timelines_takes_binary_semaphores: StandIn(""), GLSHARE_TEST_DRIVER = "no-timelines-in-cuda" => best_routes();
     foreign_gl_is_staged_and_explained_once: Same, GLSHARE_TEST_DRIVER = "foreign-gl" => foreign_gl();
     a_laptop_is_told_of_prime_offload: StandIn(""), GLSHARE_TEST_DRIVER = "foreign-gl", force_gl_renderer = "Mesa Intel(R) UHD 630" => remedy("__NV_PRIME_RENDER_OFFLOAD=1");
     wsl_is_told_that_it_has_no_remedy: StandIn(""), GLSHARE_TEST_DRIVER = "foreign-gl", force_gl_renderer = "D3D12 (NVIDIA RTX 4060)" => remedy("WSL has no zero-copy way");

@@ -18,7 +18,8 @@ impl Device {
         match route {
             // GL cannot make a renderbuffer in imported memory.
             Route::External if !is_renderbuffer => {
-                return external::create(self.setup(gl), shape).and_then(|made| self.start_watchdog().map(|()| made));
+                return external::create(self.setup(gl), shape)
+                    .and_then(|made| self.prepare_external(&[*shape]).map(|()| made));
             }
             // A device that has no interop is found out before any storage is allocated.
             Route::Registered => _ = self.backend.registrar()?,

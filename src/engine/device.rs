@@ -8,6 +8,7 @@ use super::advice::TripCounter;
 use super::choice::Chooser;
 use super::progress::Progress;
 use super::route::{self, Phases, Setup};
+use super::trial;
 use super::watchdog::Watchdog;
 use crate::hal::{Backend, OwnedQueue, Queue};
 use crate::sys::gl::{Context, Current};
@@ -28,6 +29,8 @@ pub struct Core {
     pub(crate) paced: Arc<AtomicBool>,
     /// This comes before the queue, which it uses. It is started with the first slot on `External`.
     watchdog: Mutex<Option<Watchdog>>,
+    /// Whether the device lays out imported images as GL does, once that has been tried.
+    image_layout: Mutex<Option<Result<()>>>,
     own_queue: OwnedQueue,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) gl: Context,
@@ -58,6 +61,7 @@ impl Device {
             handoffs,
             paced: Arc::default(),
             watchdog: Mutex::default(),
+            image_layout: Mutex::default(),
             own_queue: backend.create_queue()?,
             backend,
             gl: gl.clone(),
@@ -96,8 +100,21 @@ impl Device {
         Err(error!(OutOfMemory, "{what} {needed} MiB, and all the memory of \"{name}\" is {has} MiB"))
     }
 
+    /// Finishes the setting up of `External`, once objects of these shapes have been made on it.
+    pub(super) fn prepare_external(&self, shapes: &[Shape]) -> Result<()> {
+        let has_images = shapes.iter().any(|shape| matches!(shape, Shape::Image(_)));
+        if has_images && self.backend.external_sharing()?.may_misread_images() {
+            let mut verdict = lock(&self.image_layout);
+            match &*verdict {
+                Some(known) => known.clone()?,
+                None => verdict.insert(trial::reads_images_as_gl_wrote_them(self)?).clone()?,
+            }
+        }
+        self.start_watchdog()
+    }
+
     /// Sees to it that a kernel's fault does not leave GL waiting for the device's signals.
-    pub(super) fn start_watchdog(&self) -> Result<()> {
+    fn start_watchdog(&self) -> Result<()> {
         let mut watchdog = lock(&self.watchdog);
         if watchdog.is_none() && self.backend.external_sharing()?.has_timeline_semaphores() {
             *watchdog = Some(Watchdog::start(self.backend.clone(), self.own_queue())?);

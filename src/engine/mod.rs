@@ -23,6 +23,7 @@ mod rotation;
 mod route;
 mod state;
 pub(crate) mod transfer;
+mod trial;
 mod watchdog;
 
 pub(crate) use choice::Purpose;

@@ -49,6 +49,11 @@ pub(crate) trait ExternalSharing {
 
     fn has_timeline_semaphores(&self) -> bool;
 
+    /// Whether nothing promises that the device lays out an imported image as GL does, so that it must be tried.
+    fn may_misread_images(&self) -> bool {
+        false
+    }
+
     fn import_memory(&self, memory: Exported, shape: &Shape) -> Result<Arc<dyn Memory>>;
 
     fn import_semaphore(&self, fd: Fd, timeline: bool) -> Result<Box<dyn Semaphore>>;

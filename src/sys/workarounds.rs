@@ -88,6 +88,12 @@ pub(crate) struct OpenClWorkarounds {
     /// Test: `a_thousand_cycles_leave_nothing_behind`.
     pub(crate) leaks_reused_descriptor_numbers: bool,
 
+    /// Intel, by its source. It looks for GL's and EGL's functions in the global symbol scope alone, and calls a null
+    /// pointer if the app has loaded those libraries privately, as Python and most Rust programs do.
+    ///
+    /// Test: the conformance suite on the stand-in with the option `intel`.
+    pub(crate) needs_global_gl_symbols: bool,
+
     /// PoCL. It lists images of one half-float channel, but its kernels read wrong values from them and drop every
     /// write, so the format is refused.
     ///
@@ -104,6 +110,7 @@ impl OpenClWorkarounds {
             acquire_may_not_wait_for_gl: nvidia,
             pins_pages_only_under_a_buffer: nvidia,
             leaks_reused_descriptor_numbers: nvidia,
+            needs_global_gl_symbols: vendor == 0x8086,
             corrupts_r16f_images: platform == "Portable Computing Language",
         }
     }

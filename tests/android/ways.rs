@@ -50,6 +50,7 @@ const ROWS: &[Row] = &[
     ("dma_buf", LINEAR, BOTH, "ARM,external,egl-image", EglImage, ArmImport, None),
     ("dma_buf_on_an_old_arm_driver", LINEAR, COLOUR, "arm-dma-buf,arm-2017", EglImage, ArmImport, None),
     ("dma_buf_without_arm", LINEAR, BOTH, "arm-host,external,egl-image", EglImage, ExternalMemory, None),
+    ("dma_buf_on_intel", LINEAR, COLOUR, "external,intel", EglImage, ExternalMemory, None),
     ("dma_buf_that_arm_refuses", LINEAR, COLOUR, "ARM,arm-fails,external", EglImage, ExternalMemory, None),
     ("dma_buf_without_external_memory", LINEAR, EVERY, "arm-host,egl-image", EglImage, EglImageCopy, None),
     ("dma_buf_that_external_memory_refuses", LINEAR, COLOUR, "external,external-fails,egl-image", EglImage, EglImageCopy, None),

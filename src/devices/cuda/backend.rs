@@ -19,6 +19,8 @@ use crate::hal::{
 };
 use crate::types::{Result, Shape, error};
 
+const TIMELINE_SEMAPHORE_INTEROP: u32 = 114;
+
 pub(super) struct CudaBackend {
     kernels: Kernels,
     external: External,
@@ -36,9 +38,15 @@ impl CudaBackend {
         let (context, name) = (Arc::new(context), gpu.name.clone());
         // SAFETY: the call writes one size.
         let memory = unsafe { make!(context, cuDeviceTotalMem_v2(gpu.handle)) }.ok().map(|bytes: usize| bytes as u64);
+        // SAFETY: the call writes one value. A driver that is too old to know the attribute gives an error.
+        let timelines = unsafe { make!(context, cuDeviceGetAttribute(TIMELINE_SEMAPHORE_INTEROP, gpu.handle)) };
         Arc::new(Self {
             kernels: Kernels::new(&context),
-            external: External { context: context.clone(), gpu: gpu.uuid },
+            external: External {
+                context: context.clone(),
+                gpu: gpu.uuid,
+                has_timeline_semaphores: timelines.is_ok_and(|has| has != 0),
+            },
             #[cfg(import)]
             importer: super::import::CudaImporter { context: context.clone(), shares_gpu: shares_gpu.clone() },
             info: DeviceInfo {

@@ -71,6 +71,7 @@ entry_points! {
     cuDeviceGetName(*mut c_char, c_int, CUdevice);
     cuDeviceGetUuid(*mut [u8; 16], CUdevice);
 
+    cuDeviceGetAttribute(*mut c_int, u32, CUdevice);
     cuDeviceTotalMem_v2(*mut usize, CUdevice);
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxSetCurrent(CUcontext);

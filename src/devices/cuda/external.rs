@@ -18,6 +18,7 @@ use crate::types::{Result, Shape, Target, ensure};
 pub(super) struct External {
     pub(super) context: Arc<Context>,
     pub(super) gpu: Uuid,
+    pub(super) has_timeline_semaphores: bool,
 }
 
 impl External {
@@ -39,7 +40,7 @@ impl ExternalSharing for External {
     }
 
     fn has_timeline_semaphores(&self) -> bool {
-        true
+        self.has_timeline_semaphores
     }
 
     fn import_memory(&self, memory: Exported, shape: &Shape) -> Result<Arc<dyn Memory>> {

@@ -85,16 +85,12 @@ pub(super) fn check_levels(context: &Context, desc: &ImageDesc, array: impl Fn(u
         // SAFETY: the array is alive, and the call fills in one descriptor.
         let found = unsafe { entered!(context, make, cuArray3DGetDescriptor_v2(array(level)? as _)) }?;
         let size = found.size.map(|size| size.max(1) as u32);
-        // Formats that CUDA added later, such as the normalised ones, are not checked for the size of a channel.
-        let channel_size = match found.format {
-            0x01 | 0x08 => 1,
-            0x02 | 0x09 | 0x10 => 2,
-            0x03 | 0x0a | 0x20 => 4,
-            _ => desc.format.component().size(),
-        };
+        // A texture view is mapped in its parent's format. Formats that CUDA added later, such as the normalised ones, are
+        // not checked.
+        let is_classic = matches!(found.format, 0x01..=0x03 | 0x08..=0x0a | 0x10 | 0x20);
         ensure!(
-            (size, found.channels as usize, channel_size)
-                == (desc.level_size(level), desc.format.channels(), desc.format.component().size()),
+            (size, found.channels as usize) == (desc.level_size(level), desc.format.channels())
+                && (!is_classic || found.format == array_format(desc.format.component()) as u32),
             Unsupported,
             "CUDA maps level {level} of a {desc} as {size:?} with {} channels of format {:#x}",
             found.channels,

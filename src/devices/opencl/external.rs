@@ -34,8 +34,18 @@ impl ExternalSharing for Arc<Context> {
         false
     }
 
+    fn may_misread_images(&self) -> bool {
+        true
+    }
+
     fn import_memory(&self, memory: Exported, shape: &Shape) -> Result<Arc<dyn Memory>> {
         ensure!(shape.image().levels <= 1, Unsupported, "OpenCL imports no mip levels");
+        ensure!(
+            matches!(shape, Shape::Buffer(_)) || !self.gpu.assumes_linear_images(MEMORY_OPAQUE_FD),
+            Unsupported,
+            "OpenCL on \"{}\" imports only images that are laid out row by row, and GL's are not",
+            self.gpu.name
+        );
         let objects = memory.fd.hand_over(|fd| {
             let properties = [MEMORY_OPAQUE_FD, fd as u64, MEMORY_DEVICES, self.gpu.id() as u64, 0, 0];
             // SAFETY: the context is alive, and the descriptor is an opaque one that was allocated for the shape.

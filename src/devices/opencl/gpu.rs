@@ -6,11 +6,14 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::{Platform, get_platforms};
 
 use super::driver::{Driver, Extensions, Id, ask, call, failure, no_runtime};
-use crate::sys::gl::{Current, Uuid};
+use crate::sys::gl::{Current, Uuid, make_gl_symbols_global};
 use crate::sys::workarounds::OpenClWorkarounds;
 use crate::types::{Error, Format, Result, Shape, ensure, error};
 
 const DEVICE_UUID: u32 = 0x106A;
+#[cfg(import)]
+const IMPORTED_HANDLE_TYPES: u32 = 0x204F;
+const HANDLE_TYPES_OF_LINEAR_IMAGES: u32 = 0x2052;
 const CONTEXT_PLATFORM: isize = 0x1084;
 const CURRENT_DEVICE_FOR_GL_CONTEXT: u32 = 0x2006;
 const GL_CONTEXT: isize = 0x2008;
@@ -88,6 +91,24 @@ impl Gpu {
         self.extensions.split_whitespace().any(|known| known == extension)
     }
 
+    /// Whether the device lists this kind of external memory. Intel's driver does that, and names no extension for it.
+    #[cfg(import)]
+    pub(super) fn imports(&self, handle_type: u64) -> bool {
+        self.lists(IMPORTED_HANDLE_TYPES, handle_type)
+    }
+
+    /// Whether the device takes an image in this kind of external memory to be laid out row by row.
+    pub(super) fn assumes_linear_images(&self, handle_type: u64) -> bool {
+        self.lists(HANDLE_TYPES_OF_LINEAR_IMAGES, handle_type)
+    }
+
+    fn lists(&self, query: u32, handle_type: u64) -> bool {
+        // SAFETY: the device is alive. The list has room for more handle types than exist.
+        let list =
+            Driver::get().and_then(|driver| unsafe { ask::<[u32; 32]>(driver.clGetDeviceInfo, self.id(), query) });
+        list.is_ok_and(|list| list.contains(&(handle_type as u32)))
+    }
+
     /// Refuses a shape that the driver would accept and then get wrong.
     pub(super) fn check_holds(&self, shape: &Shape) -> Result<()> {
         let spoilt =
@@ -105,6 +126,12 @@ impl Gpu {
     fn check_knows_gl(&self) -> Result<()> {
         let listed = self.has("cl_khr_gl_sharing") || self.has("cl_khr_gl_event");
         ensure!(listed, Unsupported, "OpenCL on \"{}\" lacks cl_khr_gl_sharing", self.name);
+        ensure!(
+            !self.workarounds.needs_global_gl_symbols || make_gl_symbols_global(),
+            Unsupported,
+            "OpenCL on \"{}\" shares with GL only through libGL or libOpenGL, and neither is installed",
+            self.name
+        );
         Ok(())
     }
 

@@ -87,7 +87,9 @@ impl Context {
 
     unsafe fn external(&self, memory: ForeignMemory<'_>, flags: u64) -> Result<Id> {
         let ForeignMemory::DmaBuf(fd, size) = memory else { return Err(error!(Unsupported, "it is not a dma-buf")) };
-        self.require("cl_khr_external_memory_dma_buf")?;
+        if !self.gpu.imports(MEMORY_DMA_BUF) {
+            self.require("cl_khr_external_memory_dma_buf")?;
+        }
         let fd = rustix::io::fcntl_dupfd_cloexec(fd, 0).map_err(failed("duplicating a dma-buf"))?;
         Fd::from(fd).hand_over(|fd| {
             let properties = [MEMORY_DMA_BUF, fd as u64, MEMORY_DEVICES, self.gpu.id() as u64, 0, 0];

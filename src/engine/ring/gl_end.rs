@@ -98,7 +98,10 @@ impl GlEnd {
                 half.release(gl);
                 Ok(Slot::new(backend, self.keep(contents, InPlace { half, objects }), Some(device_half)))
             };
-            (0..depth).map(make).collect::<Result<_>>().and_then(|slots| device.start_watchdog().map(|()| slots))?
+            (0..depth)
+                .map(make)
+                .collect::<Result<_>>()
+                .and_then(|slots| device.prepare_external(&shapes).map(|()| slots))?
         } else {
             let contents = self.keep(contents, Copied::new(gl, device, &shapes, self.route)?);
             (0..depth).map(|_| Slot::new(backend, contents.clone(), None)).collect()

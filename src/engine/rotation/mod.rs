@@ -111,6 +111,8 @@ impl<S: FrameObjects> Rotation<S> {
     /// burst, with `others` mapped too.
     pub(crate) fn begin_advance<'a>(&'a mut self, queue: Queue, others: Batch<'a>) -> Result<Option<Turn>> {
         if self.queued > 0 {
+            // Dropping the unused batch first lets the new one take over its storage.
+            drop(others);
             let (next, mut batch) = (self.slots.index_after_front(1), Batch::new());
             self.slots.all[next].add_to(&mut batch, Access::Reread);
             self.slots.device.follow_context(self.slots.device.gl.check()?, batch.members())?;

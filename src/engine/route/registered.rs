@@ -8,23 +8,28 @@ use crate::engine::connection::{Connection, Link, Member};
 use crate::engine::state::State;
 use crate::hal::{Backend, DeviceMemory, Registration};
 use crate::sys::gl::{Context, Current, GlObject, Needs};
-use crate::types::{Result, report};
+use crate::types::{Result, error, report};
 
 struct Registered {
-    registration: Arc<dyn Registration>,
+    registration: AwaitingContext,
+    handle: usize,
     backend: Arc<dyn Backend>,
     gl: Context,
     bytes: usize,
+    was_left_mapped: bool,
 }
 
 /// Registers the object and maps it once, because a driver may accept what it then fails to map, or maps wrongly.
 pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object: &GlObject) -> Result<Connection> {
     let registrar = backend.registrar()?;
     gl.checked("registering", || {
+        check_driver_sees_the_same_bytes(gl, object)?;
         let registration = registrar.register(&gl, object)?;
         let memory = DeviceMemory::unmapped(backend, object.shape(), registration.clone());
         let link = Registered {
-            registration: registration.clone(),
+            registration: AwaitingContext(Some(registration.clone())),
+            handle: registration.handle(),
+            was_left_mapped: false,
             backend: backend.clone(),
             gl: gl.context(),
             bytes: object.shape().bytes(),
@@ -43,17 +48,37 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
     })
 }
 
+/// Refuses the objects that NVIDIA's driver registers, and then maps other bytes of. No specification promises that another
+/// driver does better.
+fn check_driver_sees_the_same_bytes(gl: Current<'_>, object: &GlObject) -> Result<()> {
+    let kind = match object {
+        GlObject::Buffer(buffer) if u32::try_from(buffer.total).is_err() => "a buffer of 4 GiB or more",
+        GlObject::Buffer(buffer) if gl.can_stay_mapped(buffer) => "a buffer that was made with GL_MAP_PERSISTENT_BIT",
+        GlObject::Image(image) if gl.is_view_of_a_later_part(image) => "a texture view of a later level or layer",
+        _ => return Ok(()),
+    };
+    Err(error!(Unsupported, "{object} is {kind}, of which the driver's interop would map the wrong bytes"))
+}
+
 impl Link for Registered {
     fn orders_its_maps(&self) -> bool {
         true
     }
 
-    /// Unmapping and unregistering need a GL context, so the last reference is kept until there is one.
     fn close(&mut self, state: State) {
-        let (backend, mut waiting) = (self.backend.clone(), AwaitingContext(Some(self.registration.clone())));
+        self.was_left_mapped = state.is_mapped();
+    }
+}
+
+impl Drop for Registered {
+    /// Unmapping and unregistering need a GL context, so the last reference is kept until there is one. The connection's
+    /// memory has let go of its own by now, which matters because another thread may run the clean-up at once.
+    fn drop(&mut self) {
+        let (backend, is_mapped) = (self.backend.clone(), self.was_left_mapped);
+        let mut waiting = AwaitingContext(self.registration.take());
         self.gl.clean_up(Needs::Driver, self.bytes, move |gl| {
             let Some(registration) = waiting.take() else { return };
-            if state.is_mapped() {
+            if is_mapped {
                 // The queue that it was mapped on may be gone.
                 let unmapped = backend.create_queue().and_then(|own| {
                     // SAFETY: the state says that it is still mapped.
@@ -66,7 +91,7 @@ impl Link for Registered {
     }
 }
 
-/// A dropped object's registration. If no GL context can be had, the driver would refuse to unregister it.
+/// A registration that is leaked unless it is taken. With no GL context, the driver would refuse to unregister it.
 struct AwaitingContext(Option<Arc<dyn Registration>>);
 
 impl AwaitingContext {
@@ -88,8 +113,7 @@ pub(super) struct RegisteredPhases(Vec<usize>);
 impl RegisteredPhases {
     fn list(&mut self, batch: &mut [Member<'_>], wanted: fn(State) -> bool) -> Option<&[usize]> {
         self.0.clear();
-        self.0
-            .extend(parts::<Registered>(batch).filter(|it| wanted(*it.state)).map(|it| it.link.registration.handle()));
+        self.0.extend(parts::<Registered>(batch).filter(|it| wanted(*it.state)).map(|it| it.link.handle));
         Some(&self.0[..]).filter(|list| !list.is_empty())
     }
 }

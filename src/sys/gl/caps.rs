@@ -30,6 +30,9 @@ pub(crate) struct Caps {
     /// A texture can be queried by its name, without binding it. That includes its target.
     pub(super) named_queries: bool,
     pub(super) texture_storage: bool,
+    pub(super) texture_views: bool,
+    /// `glGetBufferParameteri64v`, which GL 3.1 lacks.
+    pub(super) wide_buffer_queries: bool,
     pub(super) buffer_storage: bool,
     pub(super) clear_texture: bool,
     pub(super) copy_image: bool,
@@ -56,10 +59,30 @@ impl Caps {
     }
 }
 
-/// Reads "4.6.0 NVIDIA" or "OpenGL ES 3.2 Mesa" as whether it is GLES, and the version.
-fn parse_version(text: &str) -> Option<(bool, (u32, u32))> {
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).map(str::parse);
-    Some((text.starts_with("OpenGL ES"), (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Version {
+    pub(super) es: bool,
+    pub(super) number: (u32, u32),
+}
+
+impl Version {
+    /// Reads "4.6.0 NVIDIA" or "OpenGL ES 3.2 Mesa". Anything else is version 0.0.
+    fn parse(text: &str) -> Self {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+        Self { es: text.starts_with("OpenGL ES"), number: numbers.next().zip(numbers.next()).unwrap_or_default() }
+    }
+
+    pub(super) fn has_wide_buffer_queries(self) -> bool {
+        self.number >= if self.es { (3, 0) } else { (3, 2) }
+    }
+}
+
+/// # Safety
+/// The context of `gl` must be current.
+#[cfg(feature = "dynamic")]
+pub(super) unsafe fn version(gl: &raw::Gl) -> Version {
+    // SAFETY: the caller guarantees the context, and GL returns null or a C string.
+    Version::parse(&unsafe { string(gl.GetString(raw::VERSION)) })
 }
 
 /// # Safety
@@ -79,9 +102,11 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
     ensure!(gl.GetString.is_loaded(), Unsupported, "the GL library does not provide glGetString");
     // SAFETY: a context is current, and GL returns C strings.
     let (version, renderer) = unsafe { (string(gl.GetString(raw::VERSION)), string(gl.GetString(raw::RENDERER))) };
-    let (es, number) = parse_version(&version)
-        .filter(|&(es, number)| number >= if es { (3, 0) } else { (3, 3) })
-        .ok_or_else(|| error!(Unsupported, "the context is \"{version}\": ask for GL 3.3 or GLES 3.0, or later"))?;
+    let Version { es, number } = Version::parse(&version);
+    let too_old = || error!(Unsupported, "the context is \"{version}\": ask for GL 3.3 or GLES 3.0, or later");
+    if number < if es { (3, 0) } else { (3, 1) } {
+        return Err(too_old());
+    }
     for name in env!("GLSHARE_REQUIRED_GL").split(' ') {
         ensure!(!address(&format!("gl{name}")).is_null(), Unsupported, "\"{version}\" does not provide gl{name}");
     }
@@ -96,10 +121,18 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
         // SAFETY: the index is in range, and GL returns a C string.
         .map(|index| unsafe { string(gl.GetStringi(raw::EXTENSIONS, index)) })
         .collect();
-    let compatibility = !es && integer(raw::CONTEXT_PROFILE_MASK) as u32 & raw::CONTEXT_CORE_PROFILE_BIT == 0;
     let has = |extension: &str| extensions.contains(extension);
     let desktop = |version, extension| !es && (number >= version || has(extension));
     let embedded = |version| es && number >= version;
+    // Under WSL a compatibility context may call itself GL 3.1, and still have all of GL 3.3 that the library uses.
+    if !es && !(desktop((3, 2), "GL_ARB_sync") && desktop((3, 3), "GL_ARB_sampler_objects")) {
+        return Err(too_old());
+    }
+    let compatibility = match number {
+        _ if es => false,
+        (3, 1) => has("GL_ARB_compatibility"),
+        _ => integer(raw::CONTEXT_PROFILE_MASK) as u32 & raw::CONTEXT_CORE_PROFILE_BIT == 0,
+    };
 
     let gl = raw::Gl::load_with(|name| match name {
         "glBufferStorage" | "glClearTexImage" if es => address(&format!("{name}EXT")),
@@ -147,6 +180,10 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
             && all_loaded(&[&gl.GetTextureImage, &gl.GetTextureParameteriv, &gl.GetTextureLevelParameteriv]),
         texture_storage: (es || desktop((4, 2), "GL_ARB_texture_storage"))
             && all_loaded(&[&gl.TexStorage2D, &gl.TexStorage3D]),
+        texture_views: desktop((4, 3), "GL_ARB_texture_view")
+            || has("GL_OES_texture_view")
+            || has("GL_EXT_texture_view"),
+        wide_buffer_queries: Version { es, number }.has_wide_buffer_queries(),
         buffer_storage: (desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"))
             && gl.BufferStorage.is_loaded(),
         clear_texture: (desktop((4, 4), "GL_ARB_clear_texture") || has("GL_EXT_clear_texture"))
@@ -185,14 +222,18 @@ fn timelines(address: impl Fn(&str) -> *const c_void) -> Option<Timelines> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse_version;
+    use super::Version;
 
     #[test]
     fn versions_are_read_from_desktop_and_embedded_strings() {
-        assert_eq!(parse_version("4.6.0 NVIDIA 580.95"), Some((false, (4, 6))));
-        assert_eq!(parse_version("3.3 (Core Profile) Mesa 22.3.6"), Some((false, (3, 3))));
-        assert_eq!(parse_version("OpenGL ES 3.2 v1.r32p1"), Some((true, (3, 2))));
-        assert_eq!(parse_version("OpenGL ES-CM 1.1"), Some((true, (1, 1))));
-        assert_eq!(parse_version(""), None);
+        for (text, es, number) in [
+            ("4.6.0 NVIDIA 580.95", false, (4, 6)),
+            ("3.3 (Core Profile) Mesa 22.3.6", false, (3, 3)),
+            ("OpenGL ES 3.2 v1.r32p1", true, (3, 2)),
+            ("OpenGL ES-CM 1.1", true, (1, 1)),
+            ("", false, (0, 0)),
+        ] {
+            assert_eq!(Version::parse(text), Version { es, number }, "{text}");
+        }
     }
 }

@@ -1,20 +1,21 @@
 //! Looks at a context that the library has not adopted. It accepts any GL version, creates no object and loads no
 //! library. Only the drop-in layer uses it, through `ffi`.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::fmt;
 
+use super::caps::{Version, version};
 use super::formats::GlFormat;
 use super::group::no_context;
 use super::platform::{self, Platform};
-use super::query::ImageQuery;
+use super::query::{ImageQuery, buffer_parameter};
 use super::raw;
 use super::state::Binding;
 use crate::types::{Result, Target};
 
 /// The GL functions that this module needs. No others are looked up, because the table is loaded for every query.
 const FUNCTIONS: &str = "glGetIntegerv glGetError glGetString glIsBuffer glIsRenderbuffer glIsTexture glBindBuffer \
-    glBindRenderbuffer glBindTexture glGetBufferParameteri64v glGetRenderbufferParameteriv glGetTexLevelParameteriv";
+    glBindRenderbuffer glBindTexture glGetBufferParameteriv glGetBufferParameteri64v glGetRenderbufferParameteriv glGetTexLevelParameteriv";
 
 /// The GL context that was current on this thread when the value was made.
 #[derive(Clone, Copy)]
@@ -69,8 +70,8 @@ impl AnyContext {
                 return None;
             }
             if target == Storage::BUFFER {
-                let (_binding, mut bytes) = (Binding::unchecked(&gl, target, name), 0);
-                gl.GetBufferParameteri64v(target, raw::BUFFER_SIZE, &mut bytes);
+                let _binding = Binding::unchecked(&gl, target, name);
+                let bytes = buffer_parameter(&gl, version(&gl).has_wide_buffer_queries(), raw::BUFFER_SIZE);
                 return Some(Storage { target, size: [bytes, 1, 1], ..Storage::default() });
             }
             let mut candidates = Storage::IMAGES;
@@ -92,15 +93,14 @@ impl AnyContext {
 /// # Safety
 /// The context of `gl` must be current, and `name` must be an image in it.
 unsafe fn image_storage(gl: &raw::Gl, name: u32, image: Target) -> Option<Storage> {
-    // SAFETY: the caller guarantees the context and the name, and `GetString` gives null or a C string.
+    // SAFETY: the caller guarantees the context and the name.
     let (subject, is_gles_3_0) = unsafe {
         let Some(subject) = ImageQuery::bind(gl, name, image) else {
             // The failed binding was the library's, so its error must not reach the app.
             gl.GetError();
             return None;
         };
-        let version = gl.GetString(raw::VERSION);
-        (subject, !version.is_null() && CStr::from_ptr(version.cast()).to_bytes().starts_with(b"OpenGL ES 3.0"))
+        (subject, version(gl) == Version { es: true, number: (3, 0) })
     };
     let face = *image.faces().start();
     let ((size, format), samples) = match image {

@@ -52,5 +52,7 @@ pub(crate) use frame::{Pinned, PlaneTexture};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessOptions, Profile};
 pub(crate) use object::{GlImage, GlObject};
+#[cfg(feature = "opencl")]
+pub(crate) use platform::make_gl_symbols_global;
 pub(crate) use raw::Gl as Functions;
 pub(crate) use transfer::PixelBuffer;

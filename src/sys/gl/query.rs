@@ -8,7 +8,7 @@ use super::formats::GlFormat;
 use super::object::{GlBuffer, GlImage, GlObject};
 use super::state::Binding;
 use super::{Current, raw};
-use crate::types::{ImageDesc, Result, Target, ensure, error};
+use crate::types::{Error, ImageDesc, Result, Target, ensure, error};
 
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
@@ -23,21 +23,24 @@ pub(super) struct ImageQuery<'a> {
 
 impl<'a> ImageQuery<'a> {
     fn new(gl: Current<'a>, name: u32, target: Target) -> Result<Self> {
-        let noun = target.noun();
         let is_renderbuffer = target == Target::Renderbuffer;
         // Binding a fresh name would make it an object, and a context without validation would crash on a bad one.
         // SAFETY: the context is current.
         let exists = unsafe { if is_renderbuffer { gl.IsRenderbuffer(name) } else { gl.IsTexture(name) } };
-        ensure!(exists == raw::TRUE, InvalidObject, "{name} is not a {noun}: create one, bind it and give it storage");
-        let wrong_target =
-            || error!(InvalidObject, "texture {name} is not a {target:?}: register it with the target that it has");
+        if exists != raw::TRUE {
+            return Err(why_no_such_image(gl, name, target));
+        }
+        let wrong_target = |real: &str| {
+            error!(InvalidObject, "texture {name} is not a {target:?}: register it with the target that it has{real}")
+        };
         if !is_renderbuffer && gl.caps().named_queries {
             let mut found = 0;
             // SAFETY: the name is a texture, and the query writes one value.
             unsafe { gl.GetTextureParameteriv(name, raw::TEXTURE_TARGET, &mut found) };
             if found as u32 != target.gl_enum() {
-                let error = wrong_target();
-                return Err(error.reworded(format!("{error}, which is {}", target_name(found as u32))));
+                // A buffer texture is the one kind that has no parameters to ask for.
+                let found = if found == 0 { raw::TEXTURE_BUFFER } else { found as u32 };
+                return Err(wrong_target(&format!(", which is {}", target_name(found))));
             }
             // A query by name reports only one face of a cube map, so a cube map is bound instead.
             if target != Target::CubeMap {
@@ -45,7 +48,8 @@ impl<'a> ImageQuery<'a> {
             }
         }
         // SAFETY: `gl` proves that the context is current, and the image was found to exist above.
-        unsafe { Self::bind(gl.functions(), name, target) }.ok_or_else(wrong_target)
+        unsafe { Self::bind(gl.functions(), name, target) }
+            .ok_or_else(|| wrong_target(", or if it is a buffer texture, register its buffer"))
     }
 
     /// Binds the image for queries. If it has another target, this gives `None` and GL records an error.
@@ -125,13 +129,23 @@ impl<'a> ImageQuery<'a> {
         }
     }
 
-    /// Whether the storage is still exactly what `image` describes. An added level, as after `glGenerateMipmap`, counts
-    /// as a change, because drivers move the image to make room for it.
-    fn matches(&self, image: &GlImage) -> bool {
+    /// Checks that the storage is still exactly what `image` describes. An added level counts as a change, because drivers
+    /// move the image to make room for it.
+    fn check_matches(&self, image: &GlImage) -> Result<()> {
         let GlImage { desc, native, multisample, immutable, .. } = image;
         let fits = |level| self.level_fits(desc, native.internal, level);
-        let has_grown = !immutable && desc.levels < desc.most_levels() && fits(desc.levels);
-        (0..desc.levels).all(fits) && !has_grown && self.is_multisample() == *multisample
+        ensure!(
+            (0..desc.levels).all(fits) && self.is_multisample() == *multisample,
+            ObjectChanged,
+            "{image} was a {desc} and has been given other storage: {CHANGED}"
+        );
+        ensure!(
+            *immutable || desc.levels == desc.most_levels() || !fits(desc.levels),
+            ObjectChanged,
+            "{image} has gained mip levels, as it does in its first glGenerateMipmap: make that call once before you \
+             register the texture, or {CHANGED}"
+        );
+        Ok(())
     }
 
     fn describe(&self, caps: &Caps) -> Result<GlImage> {
@@ -191,7 +205,7 @@ impl<'a> ImageQuery<'a> {
         if ![raw::NEAREST, raw::LINEAR].contains(&min) && !image.immutable && levels < wanted {
             let remedy = remedy("GL_TEXTURE_MIN_FILTER, GL_NEAREST");
             return Some(format!(
-                "its filter needs {wanted} mip levels and it has {levels}: {remedy} or glGenerateMipmap"
+                "its filter needs {wanted} mip levels and it has {levels}: {remedy}, or call glGenerateMipmap before you register it"
             ));
         }
         let filtered = mag != raw::NEAREST || ![raw::NEAREST, raw::NEAREST_MIPMAP_NEAREST].contains(&min);
@@ -200,6 +214,21 @@ impl<'a> ImageQuery<'a> {
             format!("an integer format cannot be filtered: {min}, and {mag}")
         })
     }
+}
+
+fn why_no_such_image(gl: Current<'_>, name: u32, target: Target) -> Error {
+    // SAFETY: the context is current, and any name may be asked about.
+    let (is_texture, is_renderbuffer) = unsafe { (gl.IsTexture(name), gl.IsRenderbuffer(name)) };
+    let advice = if name == 0 {
+        "the window's own framebuffer cannot be shared, so copy it into a texture with glBlitFramebuffer and register that"
+    } else if is_renderbuffer == raw::TRUE {
+        "it is a renderbuffer's name, so register it with the renderbuffer target"
+    } else if is_texture == raw::TRUE {
+        "it is a texture's name, so register it with the texture's target"
+    } else {
+        "create one, bind it and give it storage"
+    };
+    error!(InvalidObject, "{name} is not a {}: {advice}", target.noun())
 }
 
 fn target_name(target: u32) -> String {
@@ -214,6 +243,22 @@ fn target_name(target: u32) -> String {
         raw::TEXTURE_BUFFER => "GL_TEXTURE_BUFFER (it cannot be shared: register its buffer)".into(),
         other => format!("{other:#06x} (it cannot be shared: use a 2D array)"),
     }
+}
+
+/// A parameter of the buffer that is bound to `GL_COPY_READ_BUFFER`.
+///
+/// # Safety
+/// The context of `gl` must be current. With `wide`, it must have 64-bit queries, which came with GL 3.2.
+pub(super) unsafe fn buffer_parameter(gl: &raw::Gl, wide: bool, parameter: u32) -> i64 {
+    let (mut long, mut short) = (0, 0);
+    // SAFETY: the caller guarantees the context and the function, and every buffer parameter is a single value.
+    unsafe {
+        match wide {
+            true => gl.GetBufferParameteri64v(raw::COPY_READ_BUFFER, parameter, &mut long),
+            false => gl.GetBufferParameteriv(raw::COPY_READ_BUFFER, parameter, &mut short),
+        }
+    }
+    if wide { long } else { short.into() }
 }
 
 impl Current<'_> {
@@ -251,18 +296,34 @@ impl Current<'_> {
         Ok(image)
     }
 
+    /// Whether the texture is a view that does not start at the first level and layer of its storage.
+    pub(crate) fn is_view_of_a_later_part(self, image: &GlImage) -> bool {
+        let starts_later = |query: ImageQuery<'_>| {
+            [raw::TEXTURE_VIEW_MIN_LEVEL, raw::TEXTURE_VIEW_MIN_LAYER].map(|start| query.parameter(start)) != [0, 0]
+        };
+        let may_be_view = self.caps().texture_views && image.immutable && image.desc.target != Target::Renderbuffer;
+        may_be_view && ImageQuery::new(self, image.name, image.desc.target).is_ok_and(starts_later)
+    }
+
+    /// Whether the buffer's storage allows a persistent mapping.
+    pub(crate) fn can_stay_mapped(self, buffer: &GlBuffer) -> bool {
+        let _binding = Binding::new(self, raw::COPY_READ_BUFFER, buffer.name);
+        self.caps().buffer_storage
+            && self.bound_buffer_parameter(raw::BUFFER_STORAGE_FLAGS) as u32 & raw::MAP_PERSISTENT_BIT != 0
+    }
+
+    fn bound_buffer_parameter(self, parameter: u32) -> i64 {
+        // SAFETY: the context is current, and its capabilities say which function it has.
+        unsafe { buffer_parameter(&self, self.caps().wide_buffer_queries, parameter) }
+    }
+
     /// The size of a buffer. It is an error if the buffer does not exist, or GL has it mapped and so cannot copy it.
     fn buffer_size(self, name: u32) -> Result<usize> {
         // SAFETY: the context is current.
         let exists = unsafe { self.IsBuffer(name) } == raw::TRUE;
         ensure!(exists, InvalidObject, "{name} is not a buffer: create one, bind it and call glBufferData");
         let _binding = Binding::new(self, raw::COPY_READ_BUFFER, name);
-        let ask = |parameter| {
-            let mut value = 0;
-            // SAFETY: every buffer parameter is a single value.
-            unsafe { self.GetBufferParameteri64v(raw::COPY_READ_BUFFER, parameter, &mut value) };
-            value
-        };
+        let ask = |parameter| self.bound_buffer_parameter(parameter);
         ensure!(
             ask(raw::BUFFER_MAPPED) == 0 || ask(raw::BUFFER_ACCESS_FLAGS) as u32 & raw::MAP_PERSISTENT_BIT != 0,
             StillMapped,
@@ -287,7 +348,7 @@ impl Current<'_> {
     /// Checks that an object still has the storage that it was registered with. Drivers go on mapping the old storage
     /// after GL has replaced it.
     pub(crate) fn check_unchanged(self, object: &GlObject) -> Result<()> {
-        let deleted = |error: crate::Error| match error.kind() {
+        let deleted = |error: Error| match error.kind() {
             crate::ErrorKind::InvalidObject => error!(ObjectChanged, "{object} was deleted while it was shared"),
             _ => error,
         };
@@ -298,11 +359,9 @@ impl Current<'_> {
             }
             GlObject::Image(image @ GlImage { name, desc, .. }) => {
                 let query = ImageQuery::new(self, *name, desc.target).map_err(deleted)?;
-                ensure!(
-                    !query.is_supported(self.caps()) || query.matches(image),
-                    ObjectChanged,
-                    "{object} was a {desc} and has been given other storage: {CHANGED}"
-                );
+                if query.is_supported(self.caps()) {
+                    query.check_matches(image)?;
+                }
             }
         }
         Ok(())

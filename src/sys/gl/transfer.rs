@@ -14,6 +14,8 @@ use crate::types::{Result, Target, error};
 
 /// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
 const PAGE: usize = 64 << 10;
+/// Drivers keep the length of one copy in 32 bits.
+const LONGEST_COPY: usize = 1 << 30;
 
 /// A GL buffer that an object's contents pass through on their way to the host or to another object.
 pub(crate) struct PixelBuffer {
@@ -151,10 +153,11 @@ impl Current<'_> {
     pub(super) fn copy_bytes(self, from: (u32, usize), to: (u32, usize), bytes: usize) {
         let _from = Binding::new(self, raw::COPY_READ_BUFFER, from.0);
         let _to = Binding::new(self, raw::COPY_WRITE_BUFFER, to.0);
-        // SAFETY: the context is current, and the call is given no pointer to read or write.
-        unsafe {
-            self.CopyBufferSubData(raw::COPY_READ_BUFFER, raw::COPY_WRITE_BUFFER, from.1 as _, to.1 as _, bytes as _)
-        };
+        for start in (0..bytes).step_by(LONGEST_COPY) {
+            let [from, to, bytes] = [from.1 + start, to.1 + start, LONGEST_COPY.min(bytes - start)].map(|n| n as _);
+            // SAFETY: the context is current, and the call is given no pointer to read or write.
+            unsafe { self.CopyBufferSubData(raw::COPY_READ_BUFFER, raw::COPY_WRITE_BUFFER, from, to, bytes) };
+        }
     }
 
     /// Copies into a buffer that the app may upload to next, and keeps that upload from overtaking the copy.

@@ -93,10 +93,18 @@ impl Memory {
             Target::Texture3D => (vk::ImageType::TYPE_3D, desc.depth, 1),
             _ => (vk::ImageType::TYPE_2D, 1, desc.depth),
         };
-        let flags =
-            if desc.target == Target::CubeMap { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { Default::default() };
-        let usage =
-            Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT;
+        // GL is told neither of these. So EXT_external_objects asks for every usage that the format has, and for a mutable
+        // format wherever GL has texture views.
+        let mut flags = vk::ImageCreateFlags::MUTABLE_FORMAT;
+        if desc.target == Target::CubeMap {
+            flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
+        }
+        let usage = Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::SAMPLED
+            | Usage::STORAGE
+            | Usage::COLOR_ATTACHMENT
+            | Usage::INPUT_ATTACHMENT;
         let format = format(desc.format);
 
         let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(OPAQUE_FD);

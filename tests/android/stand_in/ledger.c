@@ -12,10 +12,10 @@ void (*violation_listener)(const char *line);
 
 // Any other name is a mistake. If it passed as "off" or as 0, a test would check less than it says.
 static const char *const OPTIONS[] = {
-    "acquire-fails", "arm-2017", "arm-dma-buf", "arm-fails", "arm-hardware-buffer", "arm-host", "caching",
+    "acquire-fails", "arm-2017", "arm-dma-buf", "arm-fails", "arm-hardware-buffer", "arm-host", "bgra", "caching",
     "commands-fail", "egl-image", "egl-image-fails", "egl-image-read-only", "external", "external-fails", "gl-event",
-    "gl-sharing", "i420", "lock-fails", "native-buffer-fails", "no-egl-dma-buf", "no-native-buffer", "nv21",
-    "opaque-fd", NULL};
+    "gl-sharing", "i420", "intel", "linear-images", "lock-fails", "native-buffer-fails", "no-egl-dma-buf",
+    "no-native-buffer", "nv21", "opaque-fd", "other-tiling", NULL};
 static const char *const TALLIES[] = {
     "ARM dma-buf imports made", "ARM hardware buffer imports made", "ARM host imports made", "EGL image imports made",
     "EGL images", "OpenCL imports", "acquired objects", "consistent imports made", "external imports made",

@@ -1,6 +1,8 @@
 // cl_khr_gl_sharing and cl_khr_gl_event, on the test driver's GL.
 #include "driver.h"
 
+#include <dlfcn.h>
+
 enum { GL_TEXTURE_3D = 0x806F, GL_TEXTURE_2D_ARRAY = 0x8C1A, GL_RENDERBUFFER = 0x8D41, FORMAT_IS_LACKING = 801 };
 
 static bool made_with_gl(cl_context context) {
@@ -12,13 +14,20 @@ static bool made_with_gl(cl_context context) {
     return false;
 }
 
+static bool gl_is_in_global_scope(void) {
+    void *program = dlopen(NULL, RTLD_LAZY);
+    return dlsym(program, "glGetString") && (dlsym(program, "eglGetProcAddress") || dlsym(program, "glXGetProcAddress"));
+}
+
 // `target` is 0 for a buffer.
 static cl_mem from_gl(cl_context context, cl_mem_flags flags, cl_GLenum target, cl_GLuint name, cl_int *status) {
     REQUIRE(option("gl-sharing") || option("gl-event"), CL_INVALID_CONTEXT, "GL sharing is not listed");
     REQUIRE(made_with_gl(context), CL_INVALID_CONTEXT, "the context was not made with GL's");
+    REQUIRE(!option("intel") || gl_is_in_global_scope(), CL_INVALID_CONTEXT, "Intel's driver would call a null pointer");
     Shared shared;
     int error = driver_register(name, target, &shared);
     if (error) return refuse(status, error == FORMAT_IS_LACKING ? CL_IMAGE_FORMAT_NOT_SUPPORTED : CL_INVALID_GL_OBJECT);
+    if (option("bgra") && shared.format.image_channel_order == CL_RGBA) shared.format.image_channel_order = CL_BGRA;
     cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D};
     desc.image_width = shared.width, desc.image_height = shared.height;
     if (target == GL_TEXTURE_3D) desc.image_type = CL_MEM_OBJECT_IMAGE3D, desc.image_depth = shared.slices;

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { LINEAR_IMAGES_HANDLE_TYPES = 0x2052 };
+
 cl_icd_dispatch below;
 Import *imports;
 
@@ -15,7 +17,7 @@ static const struct {
     {"arm-host", "cl_arm_import_memory_host"},
     {"arm-dma-buf", "cl_arm_import_memory_dma_buf"},
     {"arm-hardware-buffer", "cl_arm_import_memory_android_hardware_buffer"},
-    {"external", "cl_khr_external_memory cl_khr_external_memory_dma_buf"},
+    {"external", "cl_khr_external_memory"},
     {"egl-image", "cl_khr_egl_image"},
     {"opaque-fd", "cl_khr_external_memory_opaque_fd cl_khr_semaphore cl_khr_external_semaphore_opaque_fd"},
     {"gl-sharing", "cl_khr_gl_sharing"},
@@ -83,6 +85,12 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t capac
     if (name == CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR && option("external")) {
         return answer(&(cl_uint){CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR}, sizeof(cl_uint), capacity, out, size_out);
     }
+    if (name == CL_DEVICE_VENDOR_ID && option("intel")) {
+        return answer(&(cl_uint){0x8086}, sizeof(cl_uint), capacity, out, size_out);
+    }
+    if (name == LINEAR_IMAGES_HANDLE_TYPES && option("linear-images")) {
+        return answer(&(cl_uint){CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR}, sizeof(cl_uint), capacity, out, size_out);
+    }
     if (name == CL_DEVICE_UUID_KHR && driver_uuid) {
         cl_uchar uuid[CL_UUID_SIZE_KHR];
         return driver_uuid(uuid) ?: answer(uuid, sizeof uuid, capacity, out, size_out);
@@ -94,6 +102,7 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t capac
     for (size_t i = 0; i < sizeof EXTENSIONS / sizeof *EXTENSIONS; i++) {
         if (option(EXTENSIONS[i].option)) strcat(strcat(list, " "), EXTENSIONS[i].name);
     }
+    if (option("external") && !option("intel")) strcat(list, " cl_khr_external_memory_dma_buf");
     if (strstr(list, "cl_arm_import_memory_")) strcat(list, " cl_arm_import_memory");
     if (driver_uuid) strcat(list, " cl_khr_device_uuid");
     return answer(list, strlen(list) + 1, capacity, out, size_out);

@@ -159,7 +159,7 @@ impl GlContexts {
         let (mut wanted, mut config, mut count) = ([CONFIG_ID, 0, NONE], 0, 0);
         // SAFETY: these are EGL's signatures, the list ends in `NONE`, and each result has room for one value.
         let display = unsafe {
-            let display = foreign!(EGL.eglGetCurrentDisplay() -> usize);
+            let display = egl_display();
             let context = foreign!(EGL.eglGetCurrentContext() -> usize);
             foreign!(EGL.eglQueryContext(
                 display => usize, context => usize, CONFIG_ID => i32, &mut wanted[1] => *mut i32) -> u32);
@@ -190,6 +190,17 @@ impl GlContexts {
         let made = GlContext::Egl { display, context };
         made.make_current().map(|()| made)
     }
+}
+
+pub fn egl_display() -> usize {
+    // SAFETY: this is EGL's signature.
+    unsafe { foreign!(EGL.eglGetCurrentDisplay() -> usize) }
+}
+
+/// Ends every context of the display, as another library may when it has finished.
+pub fn terminate_egl(display: usize) {
+    // SAFETY: this is EGL's signature, and EGL validates its handles.
+    unsafe { foreign!(EGL.eglTerminate(display => usize) -> u32) };
 }
 
 fn egl_make_current(display: usize, context: usize) -> bool {

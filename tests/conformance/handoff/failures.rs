@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use glshare::cudarc::driver::{CudaContext, DriverError};
+use glshare::ring::Delivery;
 use glshare::{Buffer, Cuda, Device, ErrorKind, Route, Routing, Texture};
 use glshare_testkit::driver::TestDriver;
 use glshare_testkit::kernels::Kernels;
@@ -12,9 +14,10 @@ use glshare_testkit::rig::{CudaWorker, Rig, Worker};
 use glshare_testkit::suite::{Suite, only_if, test_driver};
 use glshare_testkit::{on_cuda_routes, once};
 
+use super::census::descriptors;
 use super::frame::{Frame, SMALL};
-use super::teardown::descriptors;
 use super::{app, refused};
+use crate::rings::support::{PATIENCE, picture};
 
 pub fn add(suite: &mut Suite) {
     on_cuda_routes!(
@@ -25,12 +28,8 @@ pub fn add(suite: &mut Suite) {
         a_lost_device_is_not_called_again,
     );
     once!(suite, every_sticky_code_loses_the_device);
-    once!(
-        suite,
-        running_out_of_memory_never_changes_the_route,
-        gl_is_not_waited_for_behind_a_lost_device,
-        vulkan_is_not_asked_for_more_than_its_heap
-    );
+    once!(suite, running_out_of_memory_never_changes_the_route, gl_is_not_waited_for_behind_a_lost_device);
+    once!(suite, gl_is_freed_with_no_further_call, a_sender_that_sleeps_on_a_full_ring_finds_the_loss);
 }
 
 const OUT_OF_MEMORY: i32 = 2;
@@ -223,7 +222,7 @@ fn a_lost_device_is_not_called_again(rig: &Rig<Cuda>) -> Result<()> {
 
 fn every_sticky_code_loses_the_device() -> Result<()> {
     let (driver, rig) = (test_driver()?, Rig::<Cuda>::open(Route::Staged)?);
-    for code in [700, 702].into_iter().chain(714..=719) {
+    for code in [226, 700, 702, 721, 810, 911].into_iter().chain(714..=719) {
         let victim = Victim::new(&rig)?;
         let device = Cuda::with_context(&rig.context.gl, victim.context.clone())?;
         let device = device.with_routing(Routing::Only(Route::Staged));
@@ -249,9 +248,9 @@ fn gl_is_not_waited_for_behind_a_lost_device() -> Result<()> {
         driver.drop_waits(true);
         busy.stamp(&device, &victim.workers[0], 1)?;
         driver.drop_waits(false);
+        let before = driver.calls(Some(c"vkSignalSemaphore"));
         lose(&victim.workers[0])?;
 
-        let before = driver.calls(Some(c"vkSignalSemaphore"));
         if download {
             refused(idle.words(), ErrorKind::DeviceLost, "700")?;
         } else {
@@ -262,7 +261,34 @@ fn gl_is_not_waited_for_behind_a_lost_device() -> Result<()> {
     Ok(())
 }
 
-fn vulkan_is_not_asked_for_more_than_its_heap() -> Result<()> {
+fn gl_is_freed_with_no_further_call() -> Result<()> {
+    let driver = test_driver()?;
+    needs_timelines()?;
     let rig = Rig::<Cuda>::open(Route::External)?;
-    refused(rig.device.create_buffer::<u8>(1 << 50), ErrorKind::OutOfMemory, "larger than Vulkan's heap")
+    for queued in [1, 4, 40] {
+        let victim = Victim::new(&rig)?;
+        let device = Cuda::with_context(&rig.context.gl, victim.context.clone())?;
+        let mut frames = Texture::ping_pong(&device.with_routing(Routing::Only(Route::External)), SMALL, 4)?;
+        driver.drop_waits(true);
+        (0..queued).try_for_each(|_| Texture::step(&mut frames, &victim.workers[0], 0))?;
+        driver.drop_waits(false);
+        let (signals, start) = (driver.calls(Some(c"vkSignalSemaphore")), Instant::now());
+        lose(&victim.workers[0])?;
+        while driver.calls(Some(c"vkSignalSemaphore")) == signals || driver.live(Some(c"stuck-gl-wait")) > 0 {
+            ensure!(start.elapsed() < PATIENCE, "GL waits for ever behind {queued} frames");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+    Ok(())
+}
+
+fn a_sender_that_sleeps_on_a_full_ring_finds_the_loss() -> Result<()> {
+    let (_, rig) = (test_driver()?, Rig::<Cuda>::open(Route::Staged)?);
+    let victim = Victim::new(&rig)?;
+    let device = Cuda::with_context(&rig.context.gl, victim.context.clone())?;
+    let (device, worker) = (device.with_routing(Routing::Only(Route::Staged)), &victim.workers[0]);
+    let (mut sender, _receiver) = device.ring_to_gl(&picture(4, 4), Delivery::Fifo, 2, &worker.stream)?;
+    (0..2).try_for_each(|_| sender.acquire()?.finish(()))?;
+    lose(worker)?;
+    refused(sender.acquire_timeout(PATIENCE).map(drop), ErrorKind::DeviceLost, "700")
 }

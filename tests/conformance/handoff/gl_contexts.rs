@@ -1,27 +1,31 @@
-//! Nothing reaches a driver, and nothing of the app's is deleted, unless an object's own GL context is current.
+//! Any context of an object's share group will do. Under any other, nothing reaches a driver, and nothing of the app's is
+//! deleted.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use glshare::ErrorKind::{ContextLost, NoContext, StillMapped, WrongContext};
-use glshare::{Buffer, ErrorKind, Gl, PingPong, Routing, Texture};
+use glshare::{Buffer, ErrorKind, Gl, OpenCl, PingPong, Route, Routing, Texture};
 use glshare_testkit::driver::TestDriver;
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::{Rig, TestDevice, Worker};
 use glshare_testkit::suite::{Suite, only_if};
 
-use super::app::{self, GlContext, GlContexts};
-use super::frame::{Frame, SMALL};
+use super::app::{self, GlContexts};
+use super::census::{Census, driver_objects, is_on_gpu};
+use super::frame::{Frame, SMALL, Size};
 use super::refused;
-use super::teardown::driver_objects;
 
 pub fn add(suite: &mut Suite) {
     on_every_route!(
         suite,
-        every_call_needs_the_very_context_that_made_the_object,
+        every_call_needs_a_context_of_the_share_group,
+        contexts_that_share_take_turns_with_an_object,
+        an_object_outlives_its_context_while_the_group_lives,
         an_unmap_under_another_context_is_refused_and_loses_nothing,
-        dropping_under_another_context_waits_for_its_own,
-        the_apps_vertex_array_stays_bound,
+        what_is_dropped_under_another_context_is_freed,
+        what_is_dropped_after_its_context_is_freed,
+        the_apps_sampler_stays_bound,
         a_destroyed_context_is_told_from_a_new_one_at_its_address,
     );
 }
@@ -76,7 +80,7 @@ impl<D: TestDevice> Things<D> {
     }
 }
 
-fn every_call_needs_the_very_context_that_made_the_object<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+fn every_call_needs_a_context_of_the_share_group<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
     let contexts = GlContexts::like_the_current()?;
     let own = contexts.make(None)?;
     let mut things = Things::new(rig)?;
@@ -85,13 +89,40 @@ fn every_call_needs_the_very_context_that_made_the_object<D: TestDevice>(rig: &R
     // SAFETY: there is no context to outlive anything.
     refused(unsafe { Gl::current() }, NoContext, "make one current")?;
     things.all_refuse(NoContext).context("with no context")?;
-    for (sharing, name) in [(None, "under another context"), (Some(&own), "under a sharing context")] {
-        let _other = contexts.make(sharing)?;
-        things.all_refuse(WrongContext).and_then(|()| app::no_error()).context(name)?;
-    }
+    let other = contexts.make(None)?;
+    things.all_refuse(WrongContext).and_then(|()| app::no_error()).context("under another context")?;
+    drop(other);
     own.make_current()?;
     things.work(2)?;
     drop(things);
+    rig.context.make_current()
+}
+
+fn contexts_that_share_take_turns_with_an_object<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    let contexts = GlContexts::like_the_current()?;
+    let first = contexts.make(None)?;
+    let mut things = Things::new(rig)?;
+    let group = [contexts.make(Some(&first))?, contexts.make(Some(&first))?, first];
+    for (frame, context) in (2..20).zip(group.iter().cycle()) {
+        context.make_current()?;
+        things.texture.holds(frame - 1).context("as the last context left it")?;
+        things.work(frame)?;
+        app::no_error()?;
+    }
+    drop(things);
+    rig.context.make_current()
+}
+
+fn an_object_outlives_its_context_while_the_group_lives<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    let contexts = GlContexts::like_the_current()?;
+    let first = contexts.make(None)?;
+    // OpenCL's specification ties its context to the very GL context that it was made with.
+    only_if(D::NAME != OpenCl::NAME || rig.route != Route::Registered, "a driver that allows it")?;
+    let mut things = Things::new(rig)?;
+    let heir = contexts.make(Some(&first))?;
+    drop(first);
+    things.work(2)?;
+    drop((things, heir));
     rig.context.make_current()
 }
 
@@ -127,7 +158,7 @@ fn drop_among_the_apps_objects<T>(value: T) -> Result<()> {
     app::no_error()
 }
 
-fn dropping_under_another_context_waits_for_its_own<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+fn what_is_dropped_under_another_context_is_freed<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
     let contexts = GlContexts::like_the_current()?;
     let own = contexts.make(None)?;
     // A driver may keep objects of its own from its first use of a context.
@@ -139,19 +170,13 @@ fn dropping_under_another_context_waits_for_its_own<D: TestDevice>(rig: &Rig<D>)
         let mut mapped = things.device.map(things.texture.overwrite(), things.worker.stream())?;
         things.worker.stamp(&mut mapped.views(), 2)?;
         std::mem::forget(mapped);
-        let name = things.buffer.gl_name();
         match elsewhere {
             "no context" => {
                 own.make_none_current();
                 drop(things);
             }
             "another context" => contexts.make(None).and_then(|_other| drop_among_the_apps_objects(things))?,
-            _ => {
-                let _sharing = contexts.make(Some(&own))?;
-                drop(things);
-                // SAFETY: a context is current.
-                ensure!(unsafe { gl::IsBuffer(name) } != 0, "a buffer was deleted through a sharing context");
-            }
+            _ => contexts.make(Some(&own)).map(|_sharing| drop(things))?,
         }
         own.make_current()?;
         // SAFETY: nothing is made from it.
@@ -162,38 +187,56 @@ fn dropping_under_another_context_waits_for_its_own<D: TestDevice>(rig: &Rig<D>)
     rig.context.make_current()
 }
 
-/// The guard knows its context by a vertex array, which it has to bind.
-fn the_apps_vertex_array_stays_bound<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
-    app::fill_with_objects(1);
-    let bound = app::integer(gl::VERTEX_ARRAY_BINDING);
-    drop(Things::new(rig)?);
-    let now = app::integer(gl::VERTEX_ARRAY_BINDING);
-    ensure!(bound != 0 && now == bound, "vertex array {now} is bound in place of {bound}");
-    app::no_error()
+fn what_is_dropped_after_its_context_is_freed<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    let contexts = GlContexts::like_the_current()?;
+    let close_a_window = || -> Result<()> {
+        let window = contexts.make(None)?;
+        // SAFETY: nothing is mapped when the context is destroyed, and the device has finished.
+        let device = D::open(&unsafe { Gl::current() }?)?.with_routing(Routing::Only(rig.route));
+        let (mut texture, worker) = (Texture::create(&device, leak_size(rig))?, device.worker()?);
+        texture.stamp(&device, &worker, 1)?;
+        app::finish();
+        drop(window);
+        refused(texture.load(2), ContextLost, "has been destroyed")?;
+        drop((texture, worker, device));
+        rig.context.make_current()
+    };
+    close_a_window()?;
+    let before = Census::take(rig)?;
+    (0..8).try_for_each(|_| close_a_window())?;
+    Census::take(rig)?.is_back_at(&before)
 }
 
-/// Makes contexts with things and destroys them, until one has an earlier one's address. Says whether one had.
-fn outlive<D: TestDevice>(rig: &Rig<D>, contexts: &GlContexts, group: Option<&GlContext>) -> Result<bool> {
-    let mut orphans: HashMap<usize, Things<D>> = HashMap::new();
+/// Eight leaks of this size show even in a real GPU's coarse count of its memory.
+fn leak_size<D: TestDevice>(rig: &Rig<D>) -> Size {
+    if is_on_gpu(rig) { [4096, 2048] } else { SMALL }
+}
+
+/// The guard knows a share group by a sampler object.
+fn the_apps_sampler_stays_bound<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    let (context, sampler) = (GlContexts::like_the_current()?.make(None)?, app::generate(gl::GenSamplers));
+    // SAFETY: a context is current, and no memory is passed.
+    unsafe { gl::BindSampler(0, sampler) };
+    drop(Things::new(rig)?);
+    let now = app::integer(gl::SAMPLER_BINDING);
+    ensure!(now as u32 == sampler, "sampler {now} is bound in place of {sampler}");
+    app::no_error()?;
+    drop(context);
+    rig.context.make_current()
+}
+
+fn a_destroyed_context_is_told_from_a_new_one_at_its_address<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
+    let (contexts, mut orphans) = (GlContexts::like_the_current()?, HashMap::new());
     for _ in 0..40 {
-        let context = contexts.make(group)?;
-        if let Some(mut things) = orphans.remove(&context.address()) {
-            things.all_refuse(ContextLost)?;
-            orphans.values_mut().try_for_each(|things| things.all_refuse(WrongContext))?;
-            drop_among_the_apps_objects((things, orphans))?;
-            return Things::new(rig).context("making it all again").map(|_| true);
+        let context = contexts.make(None)?;
+        if orphans.contains_key(&context.address()) {
+            orphans.values_mut().try_for_each(|things: &mut Things<D>| things.all_refuse(ContextLost))?;
+            drop_among_the_apps_objects(orphans)?;
+            Things::new(rig).context("making it all again")?;
+            return rig.context.make_current();
         }
         orphans.insert(context.address(), Things::new(rig)?);
         app::finish();
     }
-    Ok(false)
-}
-
-fn a_destroyed_context_is_told_from_a_new_one_at_its_address<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
-    let contexts = GlContexts::like_the_current()?;
-    let alone = outlive(rig, &contexts, None)?;
-    // A toolkit may keep one context for all others to share with, and then shared objects outlive the one destroyed.
-    let shared = outlive(rig, &contexts, Some(&contexts.make(None)?)).context("in a share group")?;
-    rig.context.make_current()?;
-    only_if(alone && shared, &format!("an address to come back (alone: {alone}, in a share group: {shared})"))
+    only_if(false, "a context's address to come back")
 }

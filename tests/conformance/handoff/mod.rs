@@ -16,20 +16,24 @@ macro_rules! on_both_kinds {
 }
 
 mod app;
+pub mod census;
 pub mod cost;
 pub mod frame;
 pub mod witness;
 
 mod batches;
 mod bursts;
+mod captures;
 mod counts;
 mod cuda_contexts;
 mod failures;
+mod faults;
 mod fitting;
 mod gl_contexts;
 mod gl_errors;
 mod graphs;
 mod guards;
+mod limits;
 mod pacing;
 mod ping_pong;
 pub mod stale;
@@ -54,6 +58,9 @@ pub fn add(suite: &mut Suite) {
     cuda_contexts::add(suite);
     teardown::add(suite);
     failures::add(suite);
+    faults::add(suite);
+    limits::add(suite);
+    captures::add(suite);
     threads::add(suite);
     gl_contexts::add(suite);
     gl_errors::add(suite);

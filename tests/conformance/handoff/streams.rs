@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use glshare::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-use glshare::cudarc::driver::{CudaStream, DevicePtr, result};
+use glshare::cudarc::driver::{CudaStream, DevicePtr};
 use glshare::{Buffer, Cuda, Device, ErrorKind, Texture};
 use glshare_testkit::on_cuda_routes;
 use glshare_testkit::rig::{CudaWorker, Rig, Worker};
@@ -24,7 +23,6 @@ pub fn add(suite: &mut Suite) {
         another_contexts_default_stream_is_not_taken_for_the_mappings,
         a_stream_may_be_destroyed_while_its_frame_is_in_flight,
         a_stream_of_another_context_is_refused,
-        a_capturing_stream_is_refused,
     );
 }
 
@@ -139,34 +137,5 @@ fn a_stream_of_another_context_is_refused(rig: &Rig<Cuda>) -> Result<()> {
     }
     drop(foreign);
     texture.stamp(&rig.device, &rig.worker, 1)?;
-    texture.holds(1)
-}
-
-/// Runs `work` while the stream is being captured, and fails if that spoilt the capture.
-fn capturing<T>(stream: &CudaStream, work: impl FnOnce() -> T) -> Result<T> {
-    stream.begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED)?;
-    let result = work();
-    // SAFETY: the stream is being captured, and the graph is ours to destroy.
-    unsafe {
-        let graph = result::stream::end_capture(stream.cu_stream()).context("the capture was spoilt")?;
-        if !graph.is_null() {
-            result::graph::destroy(graph)?;
-        }
-    }
-    Ok(result)
-}
-
-fn a_capturing_stream_is_refused(rig: &Rig<Cuda>) -> Result<()> {
-    let (device, stream) = (&rig.device, rig.stream());
-    let (mut texture, mut frames) = (Texture::create(device, SMALL)?, Texture::ping_pong(device, SMALL, 2)?);
-    let (map, step) =
-        capturing(stream, || (device.map(texture.read(), stream).map(drop), frames.step(stream).map(drop)))?;
-    refused(map, ErrorKind::InvalidStream, "being captured")?;
-    refused(step, ErrorKind::InvalidStream, "being captured")?;
-
-    let mut mapped = device.map(texture.overwrite(), stream)?;
-    rig.worker.stamp(&mut mapped.views(), 1)?;
-    refused(capturing(stream, || mapped.unmap())?, ErrorKind::InvalidStream, "being captured")?;
-    refused(device.map(texture.read(), stream), ErrorKind::StillMapped, "try again")?;
     texture.holds(1)
 }

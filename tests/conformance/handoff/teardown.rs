@@ -3,14 +3,14 @@
 use std::any::Any;
 
 use anyhow::{Context as _, Result, ensure};
-use glshare::{Buffer, Cuda, Route, Routing, Texture};
+use glshare::{Buffer, Route, Routing, Texture};
 use glshare_testkit::context::{Context, Platform};
-use glshare_testkit::driver::TestDriver;
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::{Rig, TestDevice};
 use glshare_testkit::suite::{Suite, only_if};
 
 use super::app;
+use super::census::{Census, driver_objects, is_on_gpu};
 use super::frame::{Frame, SMALL, Size};
 
 pub fn add(suite: &mut Suite) {
@@ -21,15 +21,6 @@ pub fn add(suite: &mut Suite) {
         a_thousand_cycles_leave_nothing_behind,
     );
     on_both_kinds!(suite, a_registered_object_outlives_its_registration);
-}
-
-/// The number of the test driver's live objects, where that is the driver.
-pub fn driver_objects() -> Option<u64> {
-    TestDriver::get().map(|driver| driver.live(None))
-}
-
-pub fn descriptors() -> Result<usize> {
-    Ok(std::fs::read_dir("/proc/self/fd")?.count())
 }
 
 fn every_drop_order_works_with_kernels_in_flight<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
@@ -88,39 +79,6 @@ fn a_registered_object_outlives_its_registration<D: TestDevice, F: Frame<D>>(rig
     witness.verify()
 }
 
-#[derive(Debug)]
-struct Census {
-    gl_objects: [usize; 4],
-    driver_objects: Option<u64>,
-    descriptors: usize,
-    free_gpu_memory: usize,
-}
-
-impl Census {
-    fn take<D: TestDevice>(rig: &Rig<D>) -> Result<Self> {
-        app::finish();
-        let cuda = (&rig.device as &dyn Any).downcast_ref::<Cuda>();
-        Ok(Self {
-            gl_objects: app::gl_objects(),
-            driver_objects: driver_objects(),
-            descriptors: descriptors()?,
-            free_gpu_memory: cuda.map_or(Ok((0, 0)), |cuda| cuda.context().mem_get_info())?.0,
-        })
-    }
-
-    /// A real driver keeps pools of memory and descriptors, but far less than one leak in each cycle would come to.
-    fn is_back_at(&self, before: &Self) -> Result<()> {
-        let (descriptors, bytes) = if TestDriver::get().is_some() { (0, 0) } else { (16, 128 << 20) };
-        ensure!(
-            (self.gl_objects, self.driver_objects) == (before.gl_objects, before.driver_objects)
-                && self.descriptors <= before.descriptors + descriptors
-                && self.free_gpu_memory + bytes >= before.free_gpu_memory,
-            "{before:?} became {self:?}"
-        );
-        Ok(())
-    }
-}
-
 fn cycles<D: TestDevice>(device: &D, worker: &D::Worker, size: Size, count: u32) -> Result<()> {
     fn cycle<D: TestDevice, F: Frame<D>>(device: &D, worker: &D::Worker, size: Size, frame: u32) -> Result<()> {
         let mut object = F::create(device, size)?;
@@ -134,9 +92,8 @@ fn cycles<D: TestDevice>(device: &D, worker: &D::Worker, size: Size, count: u32)
 }
 
 fn a_thousand_cycles_leave_nothing_behind<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
-    // A real GPU's memory is counted coarsely, so objects must be large; and importing or page-locking them is slow.
-    let on_gpu = TestDriver::get().is_none() && (D::NAME == Cuda::NAME || rig.route != Route::Staged);
-    let (size, count) = match (on_gpu, rig.route) {
+    // Importing or page-locking large objects is slow.
+    let (size, count) = match (is_on_gpu(rig), rig.route) {
         (false, _) => ([128, 128], 1000),
         (true, Route::Registered) => ([512, 512], 1000),
         (true, _) => ([1024, 1024], 150),

@@ -1,12 +1,14 @@
 //! An image that cannot be shared is refused with what was found and what to do.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use glshare::{ErrorKind::*, Format, Host, ImageDesc, Routing, Target};
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::{Suite, only_if};
 use glshare_testkit::{case_name, on_every_route};
 
-use super::support::{Cells, Image, Lab, Pixels, Probe, Storage, TARGETS, exchange, integer, refused, shaped};
+use super::support::{
+    AppBuffer, Cells, Image, Lab, Pixels, Probe, Storage, TARGETS, exchange, exchange_buffer, integer, refused, shaped,
+};
 
 pub fn add(suite: &mut Suite) {
     on_every_route!(
@@ -39,6 +41,32 @@ fn images_that_cannot_be_registered_are_explained<D: Probe>(rig: &Rig<D>) -> Res
             let exists = unsafe { gl::IsTexture(name) | gl::IsRenderbuffer(name) };
             ensure!(exists == gl::FALSE, "the name has become an object");
             Ok(())
+        });
+    }
+    cells.check("the window's framebuffer", || {
+        refused(register(0, Target::Texture2D), InvalidObject, &["glBlitFramebuffer"])
+    });
+    cells.check("a renderbuffer as a texture", || {
+        // A name that is both would be taken for the texture.
+        let renderbuffer = || lab.image(&small(Target::Renderbuffer), Storage::Mutable);
+        let made = (0..40).map(|_| renderbuffer()).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the call takes no memory.
+        let image =
+            made.iter().find(|image| unsafe { gl::IsTexture(image.name) } == gl::FALSE).context("no free name")?;
+        refused(register(image.name, Target::Texture2D), InvalidObject, &["renderbuffer target"])?;
+        lab.register(image).map(drop)
+    });
+    if !features.es {
+        cells.check("a buffer texture", || {
+            let (buffer, name) = (AppBuffer::new(&[0; 64]), glshare_testkit::app::generate(gl::GenTextures));
+            // SAFETY: no call takes memory.
+            unsafe {
+                gl::BindTexture(gl::TEXTURE_BUFFER, name);
+                gl::TexBuffer(gl::TEXTURE_BUFFER, gl::RGBA8, buffer.0);
+            }
+            refused(register(name, Target::Texture2D), InvalidObject, &["register its buffer"])?;
+            // SAFETY: the buffer keeps its storage.
+            exchange_buffer(&lab, &mut unsafe { lab.device.register_buffer(buffer.0) }?, 0..64, 64)
         });
     }
     cells.check("a name that was never bound", || {
@@ -185,7 +213,12 @@ fn an_incomplete_texture_is_reported_with_the_call_that_mends_it<D: Probe>(rig: 
     only_if(lab.features.immutable_storage(), "immutable storage")?;
     let (min, mag) = (gl::TEXTURE_MIN_FILTER, gl::TEXTURE_MAG_FILTER);
     let textures = [
-        (Format::Rgba8, Storage::Mutable, (min, gl::NEAREST_MIPMAP_LINEAR), Some("glGenerateMipmap")),
+        (
+            Format::Rgba8,
+            Storage::Mutable,
+            (min, gl::NEAREST_MIPMAP_LINEAR),
+            Some("glGenerateMipmap before you register"),
+        ),
         (Format::Rgba8Ui, Storage::Immutable, (mag, gl::LINEAR), Some("GL_TEXTURE_MAG_FILTER")),
         (Format::Rgba8, Storage::Immutable, (min, gl::NEAREST_MIPMAP_LINEAR), None),
         (Format::Rgba8, Storage::Mutable, (min, gl::LINEAR), None),

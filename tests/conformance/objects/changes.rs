@@ -1,7 +1,7 @@
 //! Storage that changes: behind the library's back, inside `respecify`, and through `resize`.
 
 use anyhow::{Result, ensure};
-use glshare::{ErrorKind::*, Format, ImageDesc, Target, Texture};
+use glshare::{ErrorKind::*, Format, ImageDesc, Layout, Target, Texture};
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::{Rig, Worker};
 use glshare_testkit::stamp::{self, GlStamps};
@@ -16,6 +16,7 @@ pub fn add(suite: &mut Suite) {
         suite,
         storage_that_changed_or_was_deleted_is_caught_at_the_next_map,
         respecify_follows_new_storage_and_recovers_from_bad_storage,
+        mipmaps_can_be_generated_in_every_frame_once_they_exist,
         resize_gives_a_zeroed_object_or_keeps_the_old_one,
         resize_and_drop_spare_what_a_kernel_and_a_draw_still_use,
     );
@@ -68,7 +69,8 @@ fn storage_that_changed_or_was_deleted_is_caught_at_the_next_map<D: Probe>(rig: 
                     return lab.device_reads(&mut texture).map(drop);
                 }
                 specified?;
-                all_uses_refused(&lab, &mut texture, "respecify")
+                let has_grown = changed.levels > desc.levels;
+                all_uses_refused(&lab, &mut texture, if has_grown { "glGenerateMipmap" } else { "respecify" })
             });
         }
     }
@@ -141,6 +143,23 @@ fn respecify_follows_new_storage_and_recovers_from_bad_storage<D: Probe>(rig: &R
         Ok(())
     });
     cells.finish()
+}
+
+/// This follows the advice of the warning on an incomplete texture, and of the error on a new level.
+fn mipmaps_can_be_generated_in_every_frame_once_they_exist<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let lab = Lab::new(rig)?;
+    let mut image = lab.image(&flat(8, 4), Storage::Mutable)?;
+    // SAFETY: the call takes no memory.
+    let generate = |image: &Image| unsafe { gl::GenerateMipmap(image.bind()) };
+    generate(&image);
+    image.desc.levels = 4;
+    let mut texture = lab.register(&image)?;
+    for shade in [10u8, 200] {
+        texture.copy_from(&D::memory(&lab, &[shade; 8 * 4 * 4])?, &Layout::interleaved(8, 4, 4), &lab.stream)?;
+        generate(&image);
+        same("the last level", &lab.device_reads(&mut texture)?[3], &[shade; 4])?;
+    }
+    Ok(())
 }
 
 fn resize_gives_a_zeroed_object_or_keeps_the_old_one<D: Probe>(rig: &Rig<D>) -> Result<()> {

@@ -7,6 +7,7 @@ mod changes;
 mod copies;
 mod copy_batches;
 mod copy_memory;
+mod differential;
 mod formats;
 mod gl_state;
 mod images;
@@ -33,4 +34,5 @@ pub fn add(suite: &mut Suite) {
     bad_images::add(suite);
     changes::add(suite);
     gl_state::add(suite);
+    differential::add(suite);
 }

@@ -65,7 +65,7 @@ codes! {
 
 /// Whether the code ends its context for good.
 pub fn is_sticky(code: Code) -> bool {
-    matches!(code, ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | HARDWARE_STACK_ERROR..=LAUNCH_FAILED)
+    matches!(code, 226 | ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | HARDWARE_STACK_ERROR..=LAUNCH_FAILED | 721 | 810 | 911)
 }
 
 /// Why a call fails. A bare code is a refusal that a correct program can meet; a violation is the caller's mistake.

@@ -19,8 +19,15 @@ pub struct Options {
     pub foreign_gl: bool,
     pub no_devices: bool,
     pub no_pinning: bool,
+    pub no_timelines_in_cuda: bool,
     pub no_vulkan: bool,
     pub stub: bool,
+}
+
+impl Options {
+    pub fn cuda_has_timelines(&self) -> bool {
+        !self.binary_semaphores && !self.no_timelines_in_cuda
+    }
 }
 
 pub static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
@@ -34,6 +41,7 @@ pub static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
             "foreign-gl" => options.foreign_gl = true,
             "no-devices" => options.no_devices = true,
             "no-pinning" => options.no_pinning = true,
+            "no-timelines-in-cuda" => options.no_timelines_in_cuda = true,
             "no-vulkan" => options.no_vulkan = true,
             "stub" => options.stub = true,
             // Carrying on would test another machine than the one asked for, and pass.

@@ -86,6 +86,9 @@ pub struct Context {
     is_window: bool,
 }
 
+// SAFETY: Xlib has been told that there are threads, and GLX refuses a context that is current on another.
+unsafe impl Send for Context {}
+
 impl Context {
     pub fn new(display: &Arc<Display>) -> Result<Self> {
         Self::sharing(display, None)

@@ -4,7 +4,7 @@
 //! expected to have, where that is not all.
 
 use std::fmt;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail, ensure};
 use glshare::{Error, ErrorKind, Route};
@@ -77,6 +77,26 @@ impl Suite {
         self.0.push(Trial::ignorable_test(name, || judge(case()).map_err(|error| format!("{error:?}").into())));
     }
 
+    /// Adds a case that runs in a process of its own, because it spoils the process or needs a fresh one.
+    pub fn add_alone(&mut self, name: impl Into<String>, case: impl FnOnce() -> Result<()> + Send + 'static) {
+        const IS_CHILD: &str = "GLSHARE_TEST_ALONE";
+        let name = name.into();
+        if std::env::var_os(IS_CHILD).is_some() {
+            return self.add(name, case);
+        }
+        self.add(name.clone(), move || {
+            let output = Command::new(std::env::current_exe()?).args(["--exact", &name]).env(IS_CHILD, "1").output()?;
+            let [said, complained] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+            ensure!(output.status.success(), "the process ended with {}:\n{said}{complained}", output.status);
+            let verdict = said.lines().find_map(|line| line.split_once(" ... ")).map_or("", |(_, verdict)| verdict);
+            match verdict.strip_prefix("ignored") {
+                Some(reason) => bail!(Skip::NotHere(reason.trim_start_matches([',', ' ']).into())),
+                None => ensure!(said.contains(" 1 passed"), "the process did not run the case:\n{said}"),
+            }
+            Ok(())
+        });
+    }
+
     /// Adds a case for each of a device's routes.
     pub fn add_routes<D: TestDevice>(&mut self, name: &str, case: fn(&Rig<D>) -> Result<()>) {
         for &route in D::ROUTES.iter().filter(|&&route| expects(route)) {
@@ -139,6 +159,12 @@ macro_rules! on_opencl_routes {
 #[macro_export]
 macro_rules! once {
     ($suite:expr, $($case:ident),+ $(,)?) => {$($suite.add($crate::case_name!($case), $case);)+};
+}
+
+/// Adds cases, `fn case() -> Result<()>`, that each run in a process of their own.
+#[macro_export]
+macro_rules! alone {
+    ($suite:expr, $($case:ident),+ $(,)?) => {$($suite.add_alone($crate::case_name!($case), $case);)+};
 }
 
 /// A case's module and name, without the crate.

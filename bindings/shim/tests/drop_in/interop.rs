@@ -59,6 +59,8 @@ pub fn add(suite: &mut Suite) {
         errors_on_foreign_gl_are_the_documented_ones,
         without_gl_each_call_is_refused_and_explained,
         an_emulated_resource_follows_its_gl_context_between_threads,
+        an_emulated_resource_works_in_a_sharing_context,
+        a_gl_3_1_context_is_staged,
         unregistering_while_mapped_gives_gl_what_was_written,
         a_destroyed_cuda_context_takes_its_resources_and_spares_their_objects,
         a_released_primary_context_takes_its_resources_and_spares_their_objects,
@@ -148,6 +150,16 @@ fn holds_in_emulation(step: &str) -> Result<()> {
 
 fn an_emulated_resource_follows_its_gl_context_between_threads() -> Result<()> {
     holds_in_emulation("moving_context")
+}
+
+fn an_emulated_resource_works_in_a_sharing_context() -> Result<()> {
+    holds_in_emulation("sharing_context")
+}
+
+fn a_gl_3_1_context_is_staged() -> Result<()> {
+    let program =
+        steps(&["buffers", "resizing", "formats", "mip_levels", "renderbuffers"])?.on(Gl::Foreign.required()?);
+    program.env("MESA_GL_VERSION_OVERRIDE", "3.1").checked()?.succeed()?.expect_staging(true)
 }
 
 fn unregistering_while_mapped_gives_gl_what_was_written() -> Result<()> {

@@ -128,3 +128,21 @@ pub(super) fn address(library: &Library, name: &str) -> *const c_void {
     // SAFETY: the symbol is only read as an address.
     unsafe { function(library, name) }.unwrap_or(std::ptr::null())
 }
+
+/// Puts the window system's and GL's functions in the global symbol scope, for good. Returns whether GL's are there.
+#[cfg(feature = "opencl")]
+pub(crate) fn make_gl_symbols_global() -> bool {
+    #[cfg(unix)]
+    {
+        let open = |name: &str, flags| {
+            // SAFETY: these are the system's GL libraries, whose initialisers are harmless beside a current context.
+            unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_GLOBAL | flags) }
+                .map(std::mem::forget)
+                .is_ok()
+        };
+        ["libEGL.so.1", "libGLX.so.0"].iter().for_each(|name| _ = open(name, libc::RTLD_NOLOAD));
+        ["libGL.so.1", "libOpenGL.so.0", "libGLESv2.so.2"].iter().any(|name| open(name, 0))
+    }
+    #[cfg(not(unix))]
+    true
+}

@@ -94,6 +94,18 @@ impl Image {
         Self { name, desc, pixels: Pixels::of(desc.format), features: features.clone(), owned: false }
     }
 
+    /// A view of this immutable texture, from a level and a layer on.
+    pub fn view(&self, desc: &ImageDesc, [level, layer]: [u32; 2]) -> Result<Self> {
+        let (name, pixels) = (glshare_testkit::app::generate(gl::GenTextures), Pixels::of(desc.format));
+        let (target, layers) = (desc.target.gl_enum(), if desc.target == Target::Texture3D { 1 } else { desc.depth });
+        // SAFETY: the call takes no memory.
+        unsafe { gl::TextureView(name, target, self.name, pixels.internal, level, desc.levels, layer, layers) };
+        let view = Self { name, desc: *desc, pixels, features: self.features.clone(), owned: true };
+        view.set(gl::TEXTURE_MIN_FILTER, if desc.levels > 1 { gl::NEAREST_MIPMAP_NEAREST } else { gl::NEAREST });
+        view.set(gl::TEXTURE_MAG_FILTER, gl::NEAREST);
+        accepted("view").map(|()| view)
+    }
+
     /// Binds it, and gives its target.
     pub fn bind(&self) -> u32 {
         let target = self.desc.target.gl_enum();
@@ -333,26 +345,35 @@ impl AppBuffer {
         }
     }
 
-    /// Copies from the start of one buffer to another, which is all that some storage allows.
-    fn copy(from: u32, to: u32, words: usize) {
+    /// Copies between two buffers, which is all that some storage allows. Each is a name and an offset in words.
+    fn copy(from: (u32, usize), to: (u32, usize), words: usize) {
+        let [from_byte, to_byte, bytes] = [from.1, to.1, words].map(|words| 4 * words as isize);
         // SAFETY: no call takes memory.
         unsafe {
-            gl::BindBuffer(gl::COPY_READ_BUFFER, from);
-            gl::BindBuffer(gl::COPY_WRITE_BUFFER, to);
-            gl::CopyBufferSubData(gl::COPY_READ_BUFFER, gl::COPY_WRITE_BUFFER, 0, 0, 4 * words as isize);
+            gl::BindBuffer(gl::COPY_READ_BUFFER, from.0);
+            gl::BindBuffer(gl::COPY_WRITE_BUFFER, to.0);
+            gl::CopyBufferSubData(gl::COPY_READ_BUFFER, gl::COPY_WRITE_BUFFER, from_byte, to_byte, bytes);
         }
     }
 
     /// Writes the first words of any buffer.
     pub fn write(name: u32, words: &[u32]) -> Result<()> {
-        Self::copy(Self::new(words).0, name, words.len());
+        Self::write_at(name, 0, words)
+    }
+
+    pub fn write_at(name: u32, start: usize, words: &[u32]) -> Result<()> {
+        Self::copy((Self::new(words).0, 0), (name, start), words.len());
         accepted("buffer write")
     }
 
     /// Reads the first words of any buffer.
     pub fn read(name: u32, len: usize) -> Result<Vec<u32>> {
+        Self::read_at(name, 0, len)
+    }
+
+    pub fn read_at(name: u32, start: usize, len: usize) -> Result<Vec<u32>> {
         let scratch = Self::new(&vec![0xeeee_eeee; len]);
-        Self::copy(name, scratch.0, len);
+        Self::copy((name, start), (scratch.0, 0), len);
         // SAFETY: the mapping is `len` words long, and is read only if it succeeded.
         let words = unsafe {
             let start = gl::MapBufferRange(gl::COPY_WRITE_BUFFER, 0, 4 * len as isize, gl::MAP_READ_BIT);

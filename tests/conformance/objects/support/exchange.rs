@@ -91,14 +91,14 @@ pub fn exchange_buffer<D: Probe>(
     AppBuffer::write(name, &pattern(1))?;
     let batch = buffer.read_write();
     let mut mapped = lab.call("map", || lab.device.map(batch, &lab.stream))?;
-    same("the device read", &D::read_words(lab, &mapped.views())?, &pattern(1)[part.clone()])?;
-    D::write_words(lab, &mut mapped.views(), &pattern(2)[part.clone()])?;
+    same("the device read", &D::read_words(lab, &mapped.views(), 0..part.len())?, &pattern(1)[part.clone()])?;
+    D::write_words(lab, &mut mapped.views(), 0, &pattern(2)[part.clone()])?;
     lab.call("unmap", || mapped.unmap())?;
     same("GL read", &AppBuffer::read(name, total)?, &pattern(2))?;
 
     let batch = buffer.overwrite();
     let mut mapped = lab.call("map to overwrite", || lab.device.map(batch, &lab.stream))?;
-    D::write_words(lab, &mut mapped.views(), &pattern(3)[part.clone()])?;
+    D::write_words(lab, &mut mapped.views(), 0, &pattern(3)[part.clone()])?;
     lab.call("unmap after overwriting", || mapped.unmap())?;
     same("GL read what was overwritten", &AppBuffer::read(name, total)?, &pattern(3))?;
 

@@ -1,9 +1,12 @@
 //! The device's side: the bytes that a kernel finds in a view, and linear memory for copies.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use glshare::cudarc::driver::{CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg};
+use glshare::cudarc::driver::{
+    CudaModule, CudaSlice, DevicePtr, DevicePtrMut, DeviceRepr, LaunchConfig, PushKernelArg, result,
+};
 use glshare::{
     BufferView, BufferViewMut, CopyDestination, CopySource, Cuda, Element, Host, ImageDesc, Route, Target, TextureView,
     TextureViewMut,
@@ -47,8 +50,9 @@ pub trait Probe: TestDevice {
     fn values<T: Value>(lab: &Lab<Self>, memory: &Self::Memory<T>) -> Result<Vec<T>>;
     fn read(lab: &Lab<Self>, view: &TextureView<'_, Self>) -> Result<Vec<u8>>;
     fn write(lab: &Lab<Self>, view: &mut TextureViewMut<'_, Self>, bytes: &[u8]) -> Result<()>;
-    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>) -> Result<Vec<u32>>;
-    fn write_words(lab: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, words: &[u32]) -> Result<()>;
+    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>, part: Range<usize>) -> Result<Vec<u32>>;
+    fn write_words(lab: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, start: usize, words: &[u32])
+    -> Result<()>;
 }
 
 impl Probe for Host {
@@ -76,12 +80,12 @@ impl Probe for Host {
         Ok(())
     }
 
-    fn read_words(_: &Lab<Self>, view: &BufferView<'_, u32, Self>) -> Result<Vec<u32>> {
-        Ok(view.as_slice().to_vec())
+    fn read_words(_: &Lab<Self>, view: &BufferView<'_, u32, Self>, part: Range<usize>) -> Result<Vec<u32>> {
+        Ok(view.as_slice()[part].to_vec())
     }
 
-    fn write_words(_: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, words: &[u32]) -> Result<()> {
-        view.as_mut_slice().copy_from_slice(words);
+    fn write_words(_: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, start: usize, words: &[u32]) -> Result<()> {
+        view.as_mut_slice()[start..][..words.len()].copy_from_slice(words);
         Ok(())
     }
 }
@@ -146,13 +150,26 @@ impl Probe for Cuda {
         through_surface(lab, view, bytes, true).map(drop)
     }
 
-    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>) -> Result<Vec<u32>> {
-        let words = lab.stream.clone_dtoh(view)?;
+    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>, part: Range<usize>) -> Result<Vec<u32>> {
+        assert!(part.end <= view.len());
+        let (from, mut words) = (view.device_ptr(&lab.stream).0 + 4 * part.start as u64, vec![0; part.len()]);
+        lab.stream.context().bind_to_thread()?;
+        // SAFETY: the part is within the view, and the stream is waited for before the words are used.
+        unsafe { result::memcpy_dtoh_async(&mut words, from, lab.stream.cu_stream()) }?;
         lab.stream.synchronize()?;
         Ok(words)
     }
 
-    fn write_words(lab: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, words: &[u32]) -> Result<()> {
-        Ok(lab.stream.memcpy_htod(words, view)?)
+    fn write_words(
+        lab: &Lab<Self>,
+        view: &mut BufferViewMut<'_, u32, Self>,
+        start: usize,
+        words: &[u32],
+    ) -> Result<()> {
+        assert!(start + words.len() <= view.len());
+        let to = view.device_ptr_mut(&lab.stream).0 + 4 * start as u64;
+        lab.stream.context().bind_to_thread()?;
+        // SAFETY: the part is within the view, and memory that is not page-locked is read before the call returns.
+        Ok(unsafe { result::memcpy_htod_async(to, words, lab.stream.cu_stream()) }?)
     }
 }

@@ -1,6 +1,7 @@
 //! OpenCL's probe, which uses the queue's own reads and writes.
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 
 use anyhow::Result;
 use glshare::opencl3::memory::{self as cl, Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem, Image};
@@ -9,10 +10,10 @@ use glshare::{BufferView, BufferViewMut, Format, ImageDesc, OpenCl, Route, Targe
 
 use super::{Kind, Lab, Pixels, Probe, Scalar, Value};
 
-fn read_buffer<T: bytemuck::Pod>(lab: &Lab<OpenCl>, buffer: &Buffer<T>) -> Result<Vec<T>> {
-    let mut values = vec![T::zeroed(); buffer.size()? / size_of::<T>()];
+fn read_buffer<T: bytemuck::Pod>(lab: &Lab<OpenCl>, buffer: &Buffer<T>, part: Range<usize>) -> Result<Vec<T>> {
+    let mut values = vec![T::zeroed(); part.len()];
     // SAFETY: the read is over when the call returns.
-    unsafe { lab.stream.enqueue_read_buffer(buffer, CL_BLOCKING, 0, &mut values, &[]) }?;
+    unsafe { lab.stream.enqueue_read_buffer(buffer, CL_BLOCKING, part.start * size_of::<T>(), &mut values, &[]) }?;
     Ok(values)
 }
 
@@ -78,7 +79,7 @@ impl Probe for OpenCl {
     }
 
     fn values<T: Value>(lab: &Lab<Self>, memory: &Buffer<T>) -> Result<Vec<T>> {
-        read_buffer(lab, memory)
+        read_buffer(lab, memory, 0..memory.size()? / size_of::<T>())
     }
 
     fn read(lab: &Lab<Self>, view: &TextureView<'_, Self>) -> Result<Vec<u8>> {
@@ -99,14 +100,19 @@ impl Probe for OpenCl {
         Ok(())
     }
 
-    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>) -> Result<Vec<u32>> {
-        read_buffer(lab, &ManuallyDrop::new(Buffer::new(view.mem().raw())))
+    fn read_words(lab: &Lab<Self>, view: &BufferView<'_, u32, Self>, part: Range<usize>) -> Result<Vec<u32>> {
+        read_buffer(lab, &ManuallyDrop::new(Buffer::new(view.mem().raw())), part)
     }
 
-    fn write_words(lab: &Lab<Self>, view: &mut BufferViewMut<'_, u32, Self>, words: &[u32]) -> Result<()> {
+    fn write_words(
+        lab: &Lab<Self>,
+        view: &mut BufferViewMut<'_, u32, Self>,
+        start: usize,
+        words: &[u32],
+    ) -> Result<()> {
         let mut buffer = ManuallyDrop::new(Buffer::new(view.mem().raw()));
         // SAFETY: the words are read before the call returns.
-        unsafe { lab.stream.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, words, &[]) }?;
+        unsafe { lab.stream.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 4 * start, words, &[]) }?;
         Ok(())
     }
 }

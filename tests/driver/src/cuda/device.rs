@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use super::{call, reliable};
 use crate::abi::Out;
 use crate::fault::{Code, INVALID_DEVICE, INVALID_VALUE, Result, describe};
-use crate::options::{DEVICE_UUIDS, device_name};
+use crate::options::{DEVICE_UUIDS, OPTIONS, device_name};
 use crate::span::TOTAL_MEMORY;
 
 pub const DRIVER_VERSION: i32 = 13000;
@@ -77,7 +77,7 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Code {
 /// Attributes that are not listed are zero.
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Code {
-    call("cuDeviceGetAttribute", |_| {
+    reliable("cuDeviceGetAttribute", |_| {
         let known = [
             (CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024),
             (CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024),
@@ -96,6 +96,7 @@ extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32)
             (CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1),
             (CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9),
             (CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, checked(device)? as i32 + 1),
+            (CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED, OPTIONS.cuda_has_timelines().into()),
             // Without pools, cudarc synchronises whenever a slice is dropped, which would hide missing waits.
             (CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1),
         ];

@@ -93,7 +93,7 @@ extern "C" fn cuImportExternalSemaphore(out: Out<Handle>, descriptor: In<CUDA_EX
         let descriptor = descriptor.get()?;
         let timeline = match descriptor.type_ {
             CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD => false,
-            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD if !OPTIONS.binary_semaphores => true,
+            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD if OPTIONS.cuda_has_timelines() => true,
             _ => return Err(NOT_SUPPORTED.into()),
         };
         // SAFETY: the handle type says that the union holds an fd.

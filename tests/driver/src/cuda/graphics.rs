@@ -58,7 +58,9 @@ impl Driver {
         if device != GL_DEVICE {
             return Err(UNKNOWN.into());
         }
-        self.create(Resource { share_group, storage: find()?, flags, mapped: None })
+        let storage = find()?;
+        self.tolerate(storage.check_mapped_faithfully());
+        self.create(Resource { share_group, storage, flags, mapped: None })
     }
 
     /// A resource, for a call that needs a GL context of the share group that registered it.

@@ -17,6 +17,8 @@ use crate::opaque_fd::create_memory;
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 const ALIGNMENT: usize = 1024;
+/// Transfers both ways, sampling, storage, and colour and input attachments.
+const COLOUR_USAGES: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(0b1001_1111);
 
 /// For the uncompressed formats of one, two or four equal channels.
 pub fn texel_bytes(format: vk::Format) -> Option<usize> {
@@ -118,6 +120,8 @@ pub extern "C" fn vkCreateImage(device: Handle, info: &vk::ImageCreateInfo, _: A
         ensure!(layout.is_valid() && unused == 1, INVALID_VALUE, "no image is like {info:?}");
         let external =
             chained::<vk::ExternalMemoryImageCreateInfo>(info).is_some_and(|info| info.handle_types == OPAQUE_FD);
+        let suits_gl = info.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT) && info.usage.contains(COLOUR_USAGES);
+        ensure!(suits_gl || !external, INVALID_VALUE, "an image for GL needs a mutable format and every usage");
         out.set(d.create_resource(device, Some(layout), layout.bytes(), external)?)
     })
 }

@@ -99,6 +99,7 @@ static const struct {
     STEP(wrong_registrations), STEP(wrong_maps), STEP(no_gl), STEP(respecified), STEP(gone), STEP(flat_as_volume),
     STEP(registering_again), STEP(keep), STEP(use_kept), STEP(mix_kept), STEP(moving_context),
     STEP(unregister_mapped), STEP(cuda_context_ends), STEP(primary_context_ends), STEP(gl_context_ends),
+    STEP(sharing_context),
 };
 
 static void run_step(void) {

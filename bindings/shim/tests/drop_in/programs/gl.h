@@ -26,6 +26,7 @@ enum {
 
 #define GL_FUNCTIONS(F) \
     F(unsigned, GetError, void) \
+    F(void, Finish, void) \
     F(const char *, GetString, unsigned) \
     F(void, GetIntegerv, unsigned, int *) \
     F(void, PixelStorei, unsigned, int) \
@@ -60,7 +61,7 @@ enum {
 static struct {
     GL_FUNCTIONS(GL_MEMBER)
     void *(*find)(const char *);
-    void *display, *context;
+    void *display, *config, *context;
 } gl;
 
 #define EGL(result, name, ...) ((result (*)(__VA_ARGS__))gl.find("egl" #name))
@@ -69,19 +70,24 @@ static inline int gl_make_current(void *context) {
     return EGL(unsigned, MakeCurrent, void *, void *, void *, void *)(gl.display, NULL, NULL, context);
 }
 
-static inline int gl_open_on(void *device) {
-    enum { PLATFORM_DEVICE = 0x313f, SURFACE_TYPE = 0x3033, RENDERABLE_TYPE = 0x3040,
-           OPENGL_BIT = 8, MAJOR_VERSION = 0x3098, MINOR_VERSION = 0x30fb, NONE = 0x3038 };
-    const int wanted[] = {SURFACE_TYPE, 0, RENDERABLE_TYPE, OPENGL_BIT, NONE};
+// Under Mesa's version override, this takes whatever version there is.
+static inline void *gl_create_context(void *shared) {
+    enum { MAJOR_VERSION = 0x3098, MINOR_VERSION = 0x30fb, NONE = 0x3038 };
     const int version[] = {MAJOR_VERSION, 4, MINOR_VERSION, 5, NONE};
-    void *config;
+    const int *attributes = getenv("MESA_GL_VERSION_OVERRIDE") ? NULL : version;
+    return EGL(void *, CreateContext, void *, void *, void *, const int *)(gl.display, gl.config, shared, attributes);
+}
+
+static inline int gl_open_on(void *device) {
+    enum { PLATFORM_DEVICE = 0x313f, SURFACE_TYPE = 0x3033, RENDERABLE_TYPE = 0x3040, OPENGL_BIT = 8, NONE = 0x3038 };
+    const int wanted[] = {SURFACE_TYPE, 0, RENDERABLE_TYPE, OPENGL_BIT, NONE};
     int count = 0;
     gl.display = EGL(void *, GetPlatformDisplayEXT, unsigned, void *, const int *)(PLATFORM_DEVICE, device, NULL);
     if (!EGL(unsigned, Initialize, void *, int *, int *)(gl.display, NULL, NULL)) return 0;
     EGL(unsigned, BindAPI, unsigned)(EGL_OPENGL_API);
-    EGL(unsigned, ChooseConfig, void *, const int *, void **, int, int *)(gl.display, wanted, &config, 1, &count);
+    EGL(unsigned, ChooseConfig, void *, const int *, void **, int, int *)(gl.display, wanted, &gl.config, 1, &count);
     if (!count) return 0;
-    gl.context = EGL(void *, CreateContext, void *, void *, void *, const int *)(gl.display, config, NULL, version);
+    gl.context = gl_create_context(NULL);
     return gl.context && gl_make_current(gl.context);
 }
 

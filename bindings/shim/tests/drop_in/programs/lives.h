@@ -68,3 +68,15 @@ static void gl_context_ends(void) {
     for (unsigned i = 0; i < COUNT; i++) gl_expects(others[i], 0, BYTES, 10 + i);
     buffers();
 }
+
+static void sharing_context(void) {
+    void *first = gl.context, *second = gl_create_context(first);
+    unsigned buffer = gl_buffer(BYTES, NULL);
+    Resource resource = register_buffer(buffer, READ_WRITE);
+    for (int turn = 0; turn < 4; turn++) {
+        gl.Finish();
+        if (!gl_make_current(turn % 2 ? first : second)) fail("the context cannot be made current");
+        exchange(buffer, resource, READ_WRITE, 1 + 2 * turn);
+    }
+    CU(GraphicsUnregisterResource(resource));
+}
