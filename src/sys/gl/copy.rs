@@ -30,10 +30,11 @@ impl Copier {
                 if other.multisample && other.native != plain.native {
                     copier.resolved = Some(gl.create_resolve_target(other));
                 }
-                // GL need not accept a three-channel image in a framebuffer, nor a level of an incomplete mutable
-                // texture, so those go through a buffer. GLES reads every image through a framebuffer anyway, so a
-                // buffer would not help there.
-                let may_not_attach = other.native.padded || (!other.immutable && other.desc.levels > 1);
+                // GL need not accept a three-channel image in a framebuffer, nor a level that the texture does not sample
+                // from, and Mesa blits into the wrong part of an integer view. So those go through a buffer. GLES reads
+                // every image through a framebuffer anyway, so a buffer would not help there.
+                let is_awkward = other.desc.levels > 1 || other.desc.format.component().is_integer();
+                let may_not_attach = other.native.padded || (is_awkward && !copies_directly(gl, other, plain));
                 if other.native.is_depth()
                     || other.native.legacy
                     || (may_not_attach && !gl.caps().es && other.takes_uploads(false))
@@ -104,15 +105,7 @@ impl Copier {
                     Self::blit_depth(gl, buffer, &source, to).map(|()| (name, source))
                 })?);
             }
-        } else if gl.caps().copy_image
-            && from.native == to.native
-            && from.immutable
-            && to.immutable
-            && !from.multisample
-            && !from.desc.format.component().is_integer()
-        {
-            // Integer textures are excluded: `glCopyImageSubData` refuses one as incomplete unless its filter is
-            // nearest.
+        } else if copies_directly(gl, from, to) {
             let targets = [from, to].map(|image| image.desc.target.gl_enum());
             for level in 0..from.desc.levels {
                 let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);
@@ -148,6 +141,16 @@ impl Copier {
         }
         Ok(())
     }
+}
+
+/// Whether `glCopyImageSubData` takes the pair. It refuses an integer texture as incomplete unless its filter is nearest.
+fn copies_directly(gl: Current<'_>, from: &GlImage, to: &GlImage) -> bool {
+    gl.caps().copy_image
+        && from.native == to.native
+        && from.immutable
+        && to.immutable
+        && !from.multisample
+        && !from.desc.format.component().is_integer()
 }
 
 /// Checks that `given` is the size in bytes of the level, or of the whole buffer, and returns the level as a range.
