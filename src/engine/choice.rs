@@ -68,6 +68,11 @@ impl Chooser {
         Ok(())
     }
 
+    /// Whether the app has asked for zero copy or for one route, so that nothing can stand in for a route that is refused.
+    pub(super) fn leaves_no_way_to_copy(&self) -> bool {
+        self.routing == Routing::ZeroCopy || self.forced().is_some()
+    }
+
     /// The one route that the app or `GLSHARE_ROUTE` has asked for, if either has.
     fn forced(&self) -> Option<Route> {
         if let Routing::Only(route) = self.routing { Some(route) } else { self.from_environment }

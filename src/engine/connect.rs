@@ -38,7 +38,11 @@ impl Device {
             Route::External => "objects that Vulkan did not allocate",
             Route::Staged if !takes_uploads => "images that take no uploads",
             Route::Staged => return staged::connect(self.setup(gl), object),
-            Route::Registered => return registered::connect(self.setup(gl), object),
+            Route::Registered => {
+                self.backend.registrar()?;
+                registered::check_driver_sees_the_same_bytes(gl, object, self.chooser.leaves_no_way_to_copy())?;
+                return registered::connect(self.setup(gl), object);
+            }
         };
         self.chooser.allow_copy(format_args!("{needs_proxy} are copied by GL"))?;
         self.connect_through_proxy(gl, object, route)

@@ -7,7 +7,7 @@ use super::phases::{Handoff, Phases, Setup, parts};
 use crate::engine::connection::{Connection, Link, Member};
 use crate::engine::state::State;
 use crate::hal::{Backend, DeviceMemory, Registration};
-use crate::sys::gl::{Context, Current, GlObject, Needs};
+use crate::sys::gl::{Context, Current, GlObject, Needs, Persistence};
 use crate::types::{Result, error, report};
 
 struct Registered {
@@ -23,7 +23,6 @@ struct Registered {
 pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object: &GlObject) -> Result<Connection> {
     let registrar = backend.registrar()?;
     gl.checked("registering", || {
-        check_driver_sees_the_same_bytes(gl, object)?;
         let registration = registrar.register(&gl, object)?;
         let memory = DeviceMemory::unmapped(backend, object.shape(), registration.clone());
         let link = Registered {
@@ -50,14 +49,19 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
 
 /// Refuses the objects that NVIDIA's driver registers, and then maps other bytes of. No specification promises that another
 /// driver does better.
-fn check_driver_sees_the_same_bytes(gl: Current<'_>, object: &GlObject) -> Result<()> {
+///
+/// It misses a persistent mapping that lies in the host's memory. Where a write-only one lies depends on the machine, so
+/// that is left to an app that `insists` on this route.
+pub(in crate::engine) fn check_driver_sees_the_same_bytes(gl: Current<'_>, object: &GlObject, insists: bool) -> Result<()> {
     let kind = match object {
         GlObject::Buffer(buffer) if u32::try_from(buffer.total).is_err() => "a buffer of 4 GiB or more",
-        GlObject::Buffer(buffer) if gl.can_stay_mapped(buffer) => "a buffer that was made with GL_MAP_PERSISTENT_BIT",
-        GlObject::Image(image) if gl.is_view_of_a_later_part(image) => "a texture view of a later level or layer",
+        GlObject::Buffer(buffer) if gl.persistence(buffer).is_some_and(|it| it == Persistence::HostMemory || !insists) => {
+            "a buffer that was made with GL_MAP_PERSISTENT_BIT"
+        }
+        GlObject::Image(image) if gl.starts_late(image) => "a view of a later level or layer, or has a base level above 0",
         _ => return Ok(()),
     };
-    Err(error!(Unsupported, "{object} is {kind}, of which the driver's interop would map the wrong bytes"))
+    Err(error!(Unsupported, "{object} is {kind}, so the driver's interop would map the wrong bytes"))
 }
 
 impl Link for Registered {

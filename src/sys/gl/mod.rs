@@ -54,5 +54,6 @@ pub use headless::{Headless, HeadlessOptions, Profile};
 pub(crate) use object::{GlImage, GlObject};
 #[cfg(feature = "opencl")]
 pub(crate) use platform::make_gl_symbols_global;
+pub(crate) use query::Persistence;
 pub(crate) use raw::Gl as Functions;
 pub(crate) use transfer::PixelBuffer;

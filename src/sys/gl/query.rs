@@ -12,6 +12,13 @@ use crate::types::{Error, ImageDesc, Result, Target, ensure, error};
 
 const CHANGED: &str = "change a registered object only inside `respecify` (in C, detach it first; in Python, close it)";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Persistence {
+    HostMemory,
+    /// The app only writes, so the driver takes the GPU's memory if the host can reach that.
+    AnyMemory,
+}
+
 /// An image that is known to exist with this target, and is ready to be queried.
 pub(super) struct ImageQuery<'a> {
     gl: &'a raw::Gl,
@@ -129,6 +136,12 @@ impl<'a> ImageQuery<'a> {
         }
     }
 
+    /// One of the parameters that say which part of its storage a texture has, or 0 if it cannot be a view.
+    fn view_parameter(&self, caps: &Caps, parameter: u32) -> u32 {
+        let may_be_view = caps.texture_views && self.target != Target::Renderbuffer && self.is_immutable(caps);
+        if may_be_view { self.parameter(parameter) as u32 } else { 0 }
+    }
+
     /// Checks that the storage is still exactly what `image` describes. An added level counts as a change, because drivers
     /// move the image to make room for it.
     fn check_matches(&self, image: &GlImage) -> Result<()> {
@@ -182,8 +195,10 @@ impl<'a> ImageQuery<'a> {
         );
 
         let mut desc = ImageDesc::new(target, size, format);
-        desc.levels =
-            (0..desc.most_levels()).take_while(|&level| self.level_fits(&desc, internal, level)).count() as u32;
+        // NVIDIA's driver goes on answering for the levels of a view's storage that lie beyond the view.
+        let view_levels = self.view_parameter(caps, raw::TEXTURE_VIEW_NUM_LEVELS);
+        let most = if view_levels > 0 { desc.most_levels().min(view_levels) } else { desc.most_levels() };
+        desc.levels = (0..most).take_while(|&level| self.level_fits(&desc, internal, level)).count() as u32;
         ensure!(
             desc.levels > 0,
             InvalidObject,
@@ -296,20 +311,24 @@ impl Current<'_> {
         Ok(image)
     }
 
-    /// Whether the texture is a view that does not start at the first level and layer of its storage.
-    pub(crate) fn is_view_of_a_later_part(self, image: &GlImage) -> bool {
-        let starts_later = |query: ImageQuery<'_>| {
-            [raw::TEXTURE_VIEW_MIN_LEVEL, raw::TEXTURE_VIEW_MIN_LAYER].map(|start| query.parameter(start)) != [0, 0]
+    /// Whether the texture starts beyond the first level or layer of its storage: as a view, or by its base level.
+    pub(crate) fn starts_late(self, image: &GlImage) -> bool {
+        let starts_late = |query: ImageQuery<'_>| {
+            let starts = [raw::TEXTURE_VIEW_MIN_LEVEL, raw::TEXTURE_VIEW_MIN_LAYER];
+            starts.map(|start| query.view_parameter(self.caps(), start)) != [0, 0]
+                || (image.desc.levels > 1 && query.parameter(raw::TEXTURE_BASE_LEVEL) != 0)
         };
-        let may_be_view = self.caps().texture_views && image.immutable && image.desc.target != Target::Renderbuffer;
-        may_be_view && ImageQuery::new(self, image.name, image.desc.target).is_ok_and(starts_later)
+        ImageQuery::new(self, image.name, image.desc.target).is_ok_and(starts_late)
     }
 
-    /// Whether the buffer's storage allows a persistent mapping.
-    pub(crate) fn can_stay_mapped(self, buffer: &GlBuffer) -> bool {
+    /// Where the app's mapping of the buffer would be, if its storage allows a persistent one.
+    pub(crate) fn persistence(self, buffer: &GlBuffer) -> Option<Persistence> {
         let _binding = Binding::new(self, raw::COPY_READ_BUFFER, buffer.name);
-        self.caps().buffer_storage
-            && self.bound_buffer_parameter(raw::BUFFER_STORAGE_FLAGS) as u32 & raw::MAP_PERSISTENT_BIT != 0
+        let flags = self.caps().buffer_storage.then(|| self.bound_buffer_parameter(raw::BUFFER_STORAGE_FLAGS) as u32)?;
+        (flags & raw::MAP_PERSISTENT_BIT != 0).then_some(match flags & (raw::MAP_READ_BIT | raw::CLIENT_STORAGE_BIT) {
+            0 => Persistence::AnyMemory,
+            _ => Persistence::HostMemory,
+        })
     }
 
     fn bound_buffer_parameter(self, parameter: u32) -> i64 {

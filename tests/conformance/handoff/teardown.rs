@@ -25,6 +25,8 @@ pub fn add(suite: &mut Suite) {
 
 fn every_drop_order_works_with_kernels_in_flight<D: TestDevice>(rig: &Rig<D>) -> Result<()> {
     let census = || (app::gl_objects(), driver_objects());
+    // The library may keep a scratch buffer for as long as the context lives.
+    Buffer::create(&rig.device, SMALL)?;
     let before = census();
     for order in 0..24 {
         let device = rig.device.reopen(&rig.context.gl)?.with_routing(Routing::Only(rig.route));

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use glshare::{Format, ImageDesc, Route, Target, Texture};
 
 use super::{CALLS, Story, part_of, pick, share};
-use crate::objects::support::{Image, Kind, Lab, Origin, Pixels, Probe, Storage, TARGETS, same, shaped};
+use crate::objects::support::{Image, Kind, Lab, Origin, Pixels, Probe, Storage, TARGETS, gl_error, same, shaped};
 
 #[derive(Clone, Copy, Debug)]
 enum Call {
@@ -167,6 +167,10 @@ impl<D: Probe> Subject<D> {
             GlReads => self.check_in_gl(),
             GlSetsParameters => {
                 set_parameters(lab, random, &self.shared, story);
+                // NVIDIA's GL refuses another base or maximum level for a texture that its CUDA has registered.
+                if self.texture.route() == Route::Registered {
+                    gl_error();
+                }
                 Ok(())
             }
             DeviceReads => (0..).zip(lab.device_reads(&mut self.texture)?).try_for_each(|(level, found)| {

@@ -74,22 +74,24 @@ impl Storage {
     /// Fails for what the real driver registers without a word, and then maps other bytes of.
     pub fn check_mapped_faithfully(&self) -> Result {
         self.with_bound(|| {
-            let mut values = [0; 2];
+            let mut values = [0; 3];
             // SAFETY: the object is bound, and each query writes one value, or none if the context lacks it.
             unsafe {
                 match self {
                     Self::Buffer(_) => {
                         gl::GetBufferParameteriv(gl::COPY_READ_BUFFER, gl::BUFFER_STORAGE_FLAGS, &mut values[0]);
-                        values[0] &= gl::MAP_PERSISTENT_BIT as i32;
+                        let on_host = values[0] as u32 & (gl::MAP_READ_BIT | gl::CLIENT_STORAGE_BIT) != 0;
+                        values[0] &= if on_host { gl::MAP_PERSISTENT_BIT as i32 } else { 0 };
                     }
                     Self::Image(image) => {
                         gl::GetTexParameteriv(image.target, gl::TEXTURE_VIEW_MIN_LEVEL, &mut values[0]);
                         gl::GetTexParameteriv(image.target, gl::TEXTURE_VIEW_MIN_LAYER, &mut values[1]);
+                        gl::GetTexParameteriv(image.target, gl::TEXTURE_BASE_LEVEL, &mut values[2]);
                     }
                 }
             }
             take_error();
-            ensure!(values == [0; 2], UNKNOWN, "persistent storage, or a view of a later level or layer: {self:?}");
+            ensure!(values == [0; 3], UNKNOWN, "persistent storage, or a start beyond level and layer 0: {self:?}");
             Ok(())
         })
     }
