@@ -77,7 +77,7 @@ test check: test-build driver test-prefix
 
 # The tests get a display of their own. Without -noreset it would restart, and refuse clients, between them.
 # Each shell looks for a free number from its own id on, so that two which start together do not pick the same.
-ON_DISPLAY := xvfb-run --server-num=$$((100 + $$$$ % 900)) --auto-servernum \
+ON_DISPLAY := env -u WAYLAND_DISPLAY xvfb-run --server-num=$$((100 + $$$$ % 900)) --auto-servernum \
 	--server-args="-screen 0 1280x1024x24 -noreset"
 # The test driver sits on Mesa, whatever other GL is installed.
 ON_DRIVER := env LD_LIBRARY_PATH="$(TARGET)/driver" __GLX_VENDOR_LIBRARY_NAME=mesa \

@@ -33,6 +33,7 @@ fn doctor_with_opencl(library: Library) -> Result<Command> {
         .arg("doctor")
         .env("LD_LIBRARY_PATH", library.path()?)
         .env_remove("GLSHARE_ROUTE")
+        .env_remove("WAYLAND_DISPLAY")
         .env_remove("GLSHARE_TEST_DRIVER");
     Ok(command)
 }
@@ -97,6 +98,7 @@ mod cases {
             gl_on_another_driver_is_explained_with_its_remedy,
             wrong_pixels_are_not_taken_for_a_working_route,
             a_display_is_preferred_and_a_dead_one_is_a_problem,
+            a_wayland_session_is_tested_through_egl,
         );
     }
 
@@ -198,6 +200,15 @@ mod cases {
         let report = Report::of(doctor(Library::StandIn(""))?.env("GLSHARE_TEST_DRIVER", "drop-waits"))?;
         report.expect_routes("cuda", |_| false)?;
         report.expect_problem("wrong pixels")
+    }
+
+    fn a_wayland_session_is_tested_through_egl() -> Result<()> {
+        let report = Report::of(doctor(Library::Same)?.env("WAYLAND_DISPLAY", "/nowhere"))?;
+        report.expect_problem("WAYLAND_DISPLAY names a compositor that EGL cannot open")?;
+        let compositor = glshare_testkit::wayland::Compositor::start()?;
+        let report = Report::of(compositor.host(&mut doctor(Library::Same)?))?;
+        ensure!(report.0["gl"]["platform"] == "wayland", "{:#}", report.0);
+        report.expect_routes("host", |route| route == Route::Staged)
     }
 
     fn a_display_is_preferred_and_a_dead_one_is_a_problem() -> Result<()> {

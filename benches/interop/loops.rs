@@ -77,7 +77,7 @@ impl<'a> Loop<'a> {
 
     fn ping_pong(self, name: &str, route: Route, burst: Burst) -> Contender<'a> {
         let (device, worker, mut stamp) = (self.bench.on(route), &self.bench.worker, 0);
-        let depth = if let Burst::Frames(frames) = burst { frames } else { 8 };
+        let depth = if let Burst::Frames(frames) = burst { frames.max(2) } else { 8 };
         Contender::or_failed(&format!("glshare, {route}, {name}"), |name| {
             if !self.has_vertices {
                 let mut frames = device.create_ping_pong(&PICTURE.desc(), depth)?;
@@ -172,4 +172,20 @@ pub fn run(bench: &Bench) -> Result<()> {
         }
     }
     result
+}
+
+/// The chart of a loop that swaps, by the length of its bursts.
+pub fn by_burst(bench: &Bench) -> Result<()> {
+    let ending = if bench.context.glx().is_some() { Ending::Swap } else { Ending::Finish };
+    let (end, chart) = (&FrameEnd::new(bench, ending)?, format!("A 1080p ping-pong with {}", ending.name()));
+    let this = Loop { bench, end, has_vertices: false };
+    [1, 2, 4, 8, 16].into_iter().try_for_each(|frames| {
+        let routes = bench.routes().into_iter().filter(|&route| route != Route::Staged);
+        Table::new(format!("{chart}: bursts of {frames}"))
+            .at(chart.clone(), "frames in a burst", frames as f64)
+            .frames(160)
+            .with([this.by_hand(TEXTBOOK, 1), this.by_hand("bursts by hand", frames)])
+            .with(routes.map(|route| this.ping_pong("PingPong", route, Burst::Frames(frames))))
+            .run()
+    })
 }

@@ -87,6 +87,7 @@ const CUDA: &[Group<Cuda>] = &[
     ("map-buffer", Route::Registered, buffers::run),
     ("ping-pong", Route::External, frames::ping_pong),
     ("loops", Route::Registered, loops::run),
+    ("bursts", Route::Registered, loops::by_burst),
     ("resize", Route::Registered, resize::run),
     ("staged", Route::Staged, staged::run),
     ("batch", Route::Registered, batch::run),

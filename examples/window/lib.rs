@@ -1,4 +1,4 @@
-//! A resizable window with a GL 3.3 context, on GLX or else EGL.
+//! A resizable window with a GL 3.3 context, on Wayland, X11 or Windows.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -49,11 +49,11 @@ impl ApplicationHandler for Events {
 impl Window {
     /// Makes a hidden window, and makes its context current.
     pub fn open(title: &str) -> Result<Self> {
-        let event_loop = EventLoop::new().map_err(|_| match std::env::var("DISPLAY") {
-            Ok(display) if !display.is_empty() => {
-                anyhow!("--window cannot open the display {display}: check DISPLAY, or leave --window out")
-            }
-            _ => anyhow!("--window needs a display, and DISPLAY is not set: leave --window out to run without one"),
+        let event_loop = EventLoop::new().map_err(|_| {
+            anyhow!(
+                "--window needs a display, and neither WAYLAND_DISPLAY nor DISPLAY names one that can be opened: leave \
+                 --window out to run without one"
+            )
         })?;
         let attributes = winit::window::Window::default_attributes().with_title(title).with_visible(false);
         let (window, config) = DisplayBuilder::new()

@@ -1,8 +1,9 @@
-//! `--window`, on the X display that the tests are given.
+//! `--window`, on the X display that the tests are given, and on Wayland.
 
 use anyhow::{Context, Result, bail, ensure};
 use glshare_testkit::once;
 use glshare_testkit::suite::{Suite, only_if};
+use glshare_testkit::wayland::Compositor;
 use image::{Rgba, RgbaImage};
 use x11rb::connection::Connection;
 use x11rb::protocol::xproto::{
@@ -16,6 +17,7 @@ use crate::scenes::{SCENES, check_content};
 
 pub fn add(suite: &mut Suite) {
     once!(suite, a_window_ends_after_its_frames, the_picture_stays_upright_and_in_shape, closing_the_window_saves);
+    once!(suite, a_window_runs_on_wayland);
     for scene in SCENES.into_iter().chain(["path_tracer"]) {
         suite.add(format!("window::{scene}::follows_the_windows_size"), move || follows_the_windows_size(scene));
     }
@@ -110,6 +112,15 @@ fn a_window_ends_after_its_frames() -> Result<()> {
     let (folder, input) = (Folder::new()?, noise(67, 45));
     input.save(folder.path("in.png"))?;
     start(&folder, PING_PONG, "--input in.png --frames 7")?.succeeds()?;
+    same(&folder.picture("out.png")?, &diffused(&input, 7))
+}
+
+fn a_window_runs_on_wayland() -> Result<()> {
+    let (folder, input, compositor) = (Folder::new()?, noise(67, 45), Compositor::start()?);
+    input.save(folder.path("in.png"))?;
+    let mut program = folder.example(PING_PONG, "--window --output out.png --input in.png --frames 7")?;
+    compositor.host(&mut program.command);
+    program.start()?.succeeds()?;
     same(&folder.picture("out.png")?, &diffused(&input, 7))
 }
 

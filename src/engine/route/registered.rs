@@ -52,13 +52,21 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
 ///
 /// It misses a persistent mapping that lies in the host's memory. Where a write-only one lies depends on the machine, so
 /// that is left to an app that `insists` on this route.
-pub(in crate::engine) fn check_driver_sees_the_same_bytes(gl: Current<'_>, object: &GlObject, insists: bool) -> Result<()> {
+pub(in crate::engine) fn check_driver_sees_the_same_bytes(
+    gl: Current<'_>,
+    object: &GlObject,
+    insists: bool,
+) -> Result<()> {
     let kind = match object {
         GlObject::Buffer(buffer) if u32::try_from(buffer.total).is_err() => "a buffer of 4 GiB or more",
-        GlObject::Buffer(buffer) if gl.persistence(buffer).is_some_and(|it| it == Persistence::HostMemory || !insists) => {
+        GlObject::Buffer(buffer)
+            if gl.persistence(buffer).is_some_and(|it| it == Persistence::HostMemory || !insists) =>
+        {
             "a buffer that was made with GL_MAP_PERSISTENT_BIT"
         }
-        GlObject::Image(image) if gl.starts_late(image) => "a view of a later level or layer, or has a base level above 0",
+        GlObject::Image(image) if gl.starts_late(image) => {
+            "a view of a later level or layer, or has a base level above 0"
+        }
         _ => return Ok(()),
     };
     Err(error!(Unsupported, "{object} is {kind}, so the driver's interop would map the wrong bytes"))

@@ -324,7 +324,8 @@ impl Current<'_> {
     /// Where the app's mapping of the buffer would be, if its storage allows a persistent one.
     pub(crate) fn persistence(self, buffer: &GlBuffer) -> Option<Persistence> {
         let _binding = Binding::new(self, raw::COPY_READ_BUFFER, buffer.name);
-        let flags = self.caps().buffer_storage.then(|| self.bound_buffer_parameter(raw::BUFFER_STORAGE_FLAGS) as u32)?;
+        let flags =
+            self.caps().buffer_storage.then(|| self.bound_buffer_parameter(raw::BUFFER_STORAGE_FLAGS) as u32)?;
         (flags & raw::MAP_PERSISTENT_BIT != 0).then_some(match flags & (raw::MAP_READ_BIT | raw::CLIENT_STORAGE_BIT) {
             0 => Persistence::AnyMemory,
             _ => Persistence::HostMemory,

@@ -4,9 +4,9 @@ use std::sync::Barrier;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use glshare::cuda::Sampler;
+use glshare::cuda::{RawSlice, Sampler};
 use glshare::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
-use glshare::cudarc::driver::{CudaSlice, CudaStream, result};
+use glshare::cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
 use glshare::ring::Delivery;
 use glshare::{Buffer, Cuda, Device, ErrorKind, Layout, Texture};
 use glshare_testkit::rig::{Rig, Worker};
@@ -59,7 +59,10 @@ fn a_capturing_stream_is_refused(rig: &Rig<Cuda>) -> Result<()> {
 fn a_view_works_inside_a_capture(rig: &Rig<Cuda>) -> Result<()> {
     let (device, stream, [width, height]) = (&rig.device, rig.stream(), SMALL);
     let (mut texture, layout) = (Texture::create(device, SMALL)?, Layout::interleaved(width, height, 4));
-    let on_device = stream.alloc_zeros::<u8>((4 * width * height) as usize)?;
+    let owner = stream.alloc_zeros::<u8>((4 * width * height) as usize)?;
+    // cudarc makes each use of its own slices wait for an earlier event, which no capture allows.
+    // SAFETY: the owner outlives the copy, which is captured and never run.
+    let on_device = unsafe { RawSlice::<u8>::new(owner.device_ptr(stream).0, owner.len(), stream) };
     let mut mapped = device.map(texture.overwrite(), stream)?;
     capturing(stream, || {
         // Each of these is the first of its kind, so it makes a surface or loads a module.

@@ -13,5 +13,6 @@ pub mod opencl;
 pub mod rig;
 pub mod stamp;
 pub mod suite;
+pub mod wayland;
 #[cfg(windows)]
 pub mod wgl;

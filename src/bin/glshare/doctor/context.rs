@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Platform {
+    Wayland,
     Glx,
     Egl,
     Gles,
@@ -26,6 +27,7 @@ pub struct GlReport {
 impl fmt::Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Wayland => "EGL on Wayland",
             Self::Glx => "GLX on the X display",
             Self::Egl => "headless EGL",
             Self::Gles => "headless EGL with GLES",
@@ -36,19 +38,20 @@ impl fmt::Display for Platform {
 
 impl Platform {
     /// The platforms to try, best first.
-    pub fn candidates(is_headless: bool) -> &'static [Self] {
-        let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
-        match has_display && !is_headless {
-            _ if cfg!(windows) => &[Self::Wgl],
-            true => &[Self::Glx, Self::Egl, Self::Gles],
-            false => &[Self::Egl, Self::Gles],
+    pub fn candidates(is_headless: bool) -> Vec<Self> {
+        if cfg!(windows) {
+            return vec![Self::Wgl];
         }
+        let is_set = |variable| !is_headless && std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+        let displays = [is_set("WAYLAND_DISPLAY").then_some(Self::Wayland), is_set("DISPLAY").then_some(Self::Glx)];
+        displays.into_iter().flatten().chain([Self::Egl, Self::Gles]).collect()
     }
 
     pub fn open(self) -> Result<Gl> {
         use glshare::{Headless, HeadlessOptions, Profile};
         let headless = |profile| Ok(Headless::with(&HeadlessOptions::default().profile(profile))?.gl().clone());
         match self {
+            Self::Wayland => super::wayland::open(),
             #[cfg(unix)]
             Self::Glx => on_display(),
             #[cfg(not(unix))]

@@ -7,6 +7,7 @@ mod context;
 mod isolate;
 mod probe;
 mod report;
+mod wayland;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -25,7 +26,7 @@ pub struct Options {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
-    /// Test a headless EGL context even if there is an X display, whose GL is what a window would get
+    /// Test a headless EGL context even if there is a Wayland or X display, whose GL is what a window would get
     #[arg(long)]
     headless: bool,
 }
@@ -48,7 +49,7 @@ fn examine(options: &Options) -> Report {
         Err(error) => report.note(error.to_string()),
     }
     let mut failures = Vec::new();
-    report.gl = Platform::candidates(options.headless).iter().find_map(|&platform| {
+    report.gl = Platform::candidates(options.headless).into_iter().find_map(|platform| {
         ask::<GlReport>(&Question::Gl(platform)).map_err(|reason| failures.push((platform, reason))).ok()
     });
     for (platform, reason) in failures.into_iter().filter(|(platform, _)| *platform != Platform::Gles) {
