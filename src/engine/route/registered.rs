@@ -64,8 +64,8 @@ pub(in crate::engine) fn check_driver_sees_the_same_bytes(
         {
             "a buffer that was made with GL_MAP_PERSISTENT_BIT"
         }
-        GlObject::Image(image) if gl.starts_late(image) => {
-            "a view of a later level or layer, or has a base level above 0"
+        GlObject::Image(image) if gl.skips_storage(image) => {
+            "a view of a part of its storage, or has a base level above 0"
         }
         _ => return Ok(()),
     };

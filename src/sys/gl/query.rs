@@ -311,14 +311,17 @@ impl Current<'_> {
         Ok(image)
     }
 
-    /// Whether the texture starts beyond the first level or layer of its storage: as a view, or by its base level.
-    pub(crate) fn starts_late(self, image: &GlImage) -> bool {
-        let starts_late = |query: ImageQuery<'_>| {
-            let starts = [raw::TEXTURE_VIEW_MIN_LEVEL, raw::TEXTURE_VIEW_MIN_LAYER];
-            starts.map(|start| query.view_parameter(self.caps(), start)) != [0, 0]
+    /// Whether the texture starts beyond the first level or layer of its storage, as a view or by its base level, or is a
+    /// view that leaves out some levels.
+    pub(crate) fn skips_storage(self, image: &GlImage) -> bool {
+        let skips = |query: ImageQuery<'_>| {
+            let ask = |parameter| query.view_parameter(self.caps(), parameter);
+            // A view reports the number of levels that its whole storage has.
+            ask(raw::TEXTURE_VIEW_MIN_LEVEL) + ask(raw::TEXTURE_VIEW_MIN_LAYER) > 0
+                || ask(raw::TEXTURE_IMMUTABLE_LEVELS) > image.desc.levels
                 || (image.desc.levels > 1 && query.parameter(raw::TEXTURE_BASE_LEVEL) != 0)
         };
-        ImageQuery::new(self, image.name, image.desc.target).is_ok_and(starts_late)
+        ImageQuery::new(self, image.name, image.desc.target).is_ok_and(skips)
     }
 
     /// Where the app's mapping of the buffer would be, if its storage allows a persistent one.
