@@ -139,6 +139,9 @@ impl Semaphore {
     pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &SemaphoreObjects) {
         self.queue(gl, value, objects, raw::Gl::WaitSemaphoreEXT);
         objects.forget_readbacks(gl);
+        // The objects may be dropped on another thread next. NVIDIA's driver keeps their memory only for work that has been
+        // submitted, and this context would hang on a wait that had not been.
+        gl.flush();
     }
 
     fn queue(
