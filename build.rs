@@ -22,7 +22,7 @@ const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture Bl
     GetBufferParameteriv GetError GetFloatv GetIntegerv GetRenderbufferParameteriv GetSamplerParameterfv GetString
     GetStringi GetTexParameteriv IsBuffer IsEnabled IsRenderbuffer IsSampler IsTexture MapBufferRange PixelStorei
     ReadBuffer ReadPixels RenderbufferStorage SamplerParameterf TexImage2D TexImage3D TexParameteri TexSubImage2D
-    TexSubImage3D UnmapBuffer";
+    TexSubImage3D UnmapBuffer GenerateMipmap";
 
 /// Called only where `Caps` allows.
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetBufferParameteri64v GetTexImage

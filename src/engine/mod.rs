@@ -22,6 +22,8 @@ pub(crate) mod ring;
 mod rotation;
 mod route;
 mod state;
+#[cfg(feature = "dynamic")]
+mod storage;
 pub(crate) mod transfer;
 mod trial;
 mod watchdog;

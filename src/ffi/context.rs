@@ -1,6 +1,8 @@
 //! GL contexts as the bindings need them: a test for being current, and a headless context that exists in every build.
 
 use crate::sys::gl::Gl;
+#[cfg(feature = "headless")]
+use crate::sys::gl::{Headless, HeadlessOptions};
 use crate::types::Result;
 
 /// Whether this context, or one that shares with it, is current on the calling thread.
@@ -18,14 +20,27 @@ impl AnyHeadless {
     /// Makes a context, and makes it current.
     pub fn new() -> Result<Self> {
         #[cfg(feature = "headless")]
-        return crate::sys::gl::Headless::new().map(|context| Self {
+        return Headless::new().map(Self::of);
+        #[cfg(not(feature = "headless"))]
+        Err(crate::types::error!(Unsupported, "this build of glshare lacks the feature `headless`"))
+    }
+
+    /// Makes a context on the GPU that CUDA gives this number, and makes it current.
+    #[cfg(feature = "headless")]
+    pub fn on_cuda_gpu(ordinal: usize) -> Result<Self> {
+        let all = crate::devices::cuda::Cuda::gpus()?;
+        let missing = || crate::types::error!(InvalidArgument, "there is no GPU {ordinal}: CUDA has {}", all.len());
+        Headless::with(&HeadlessOptions::default().gpu(all.get(ordinal).ok_or_else(missing)?.uuid)).map(Self::of)
+    }
+
+    #[cfg(feature = "headless")]
+    fn of(context: Headless) -> Self {
+        Self {
             gl: context.gl().clone(),
             set_current: Box::new(
                 move |current| if current { context.make_current() } else { context.make_not_current() },
             ),
-        });
-        #[cfg(not(feature = "headless"))]
-        Err(crate::types::error!(Unsupported, "this build of glshare lacks the feature `headless`"))
+        }
     }
 
     /// The context.

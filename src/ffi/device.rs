@@ -18,6 +18,15 @@ pub fn current_cuda_context() -> Result<Option<cudarc::driver::sys::CUcontext>> 
     cuda::current_context()
 }
 
+/// Blocks until a `CUstream` is idle. A default stream is that of the primary context of the GPU numbered `gpu`.
+///
+/// # Safety
+/// The stream must be alive.
+pub unsafe fn wait_for_cuda_stream(stream: usize, gpu: usize) -> Result<()> {
+    let (backend, queue) = cuda::in_primary_context(stream, gpu)?;
+    backend.check_queue(queue).and_then(|()| backend.wait_queue(queue))
+}
+
 /// An OpenCL device in the context of a `cl_command_queue`, and a reference to that queue. With 0, both are new.
 ///
 /// # Safety
@@ -98,6 +107,16 @@ impl AnyDevice {
             Typed::OpenCl(_) => Queue { handle, ..Queue::default() },
             Typed::Host => Queue::default(),
         })
+    }
+
+    /// The library's own stream, which has none of the app's work to wait for.
+    pub fn own_stream(&self) -> AnyStream {
+        AnyStream(self.core.own_queue())
+    }
+
+    /// Whether the host memory at this address is known to be pageable, so that no stream can be writing it.
+    pub fn is_pageable(&self, address: u64) -> bool {
+        self.cuda().is_some() && self.core.backend.check_reachable(address, 1).is_err()
     }
 
     /// The name of the GPU or processor.

@@ -11,6 +11,11 @@ pub enum Kind {
     Texture(ImageDesc),
 }
 
+/// The length of the mip chain that an image of this size and target has down to one texel.
+pub fn most_levels(desc: &ImageDesc) -> u32 {
+    desc.most_levels()
+}
+
 impl Kind {
     pub(super) fn of(shape: Shape) -> Self {
         match shape {

@@ -26,14 +26,14 @@ pub use crate::engine::ring::Timeout;
 pub use crate::engine::transfer::{ByteOffsets, Home, LinearMemory, Planes, Transfer, nv12_with_chroma};
 pub use crate::hal::ElementType;
 pub use context::{AnyHeadless, is_current};
-pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue};
+pub use device::{AnyDevice, AnyStream, current_cuda_context, opencl_with_queue, wait_for_cuda_stream};
 pub use gl::{AnyContext, Storage};
 pub use guard::{Claimed, Guard, Refusal};
-pub use kind::Kind;
+pub use kind::{Kind, most_levels};
 pub use object::Object;
 #[cfg(import)]
 pub use peer::PeerSide;
 pub use ping_pong::PingPong;
 pub use ring::{Lent, Part, RingEnd};
 pub use transfers::ObjectTransfer;
-pub use view::View;
+pub use view::{Snapshot, View};

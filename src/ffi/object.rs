@@ -90,7 +90,8 @@ impl Object {
         Ok(View::new(self.0.memory(), queue, access.writes()))
     }
 
-    pub(super) fn check_unmapped(&self) -> Result<()> {
+    /// Fails if the object is mapped.
+    pub fn check_unmapped(&self) -> Result<()> {
         ensure!(self.access().is_none(), StillMapped, "{} is mapped: unmap it first", self.0);
         Ok(())
     }
@@ -130,6 +131,31 @@ impl Object {
     pub fn resize(&mut self, kind: Kind) -> Result<()> {
         self.check_unmapped().and(self.kind().check_resize(kind))?;
         self.0.resize(&kind.shape())
+    }
+
+    /// Whether the app made the GL object.
+    pub fn is_registered(&self) -> bool {
+        self.0.is_registered()
+    }
+
+    /// For a buffer that the library made: makes one of another size, which starts with the same bytes.
+    pub fn resized_copy(&mut self, bytes: usize) -> Result<Self> {
+        self.check_unmapped().and_then(|()| self.0.resized_copy(bytes)).map(Self)
+    }
+
+    /// For the whole of an app's buffer: gives it new storage under the same name, which starts with the same bytes.
+    pub fn reallocate(&mut self, bytes: usize) -> Result<()> {
+        self.check_unmapped().and_then(|()| self.0.reallocate(bytes))
+    }
+
+    /// Fails if `generate_mipmaps` would refuse the object.
+    pub fn check_mipmaps(&self) -> Result<()> {
+        self.check_unmapped().and_then(|()| self.0.with_mipmaps().map(drop))
+    }
+
+    /// Has GL compute a texture's lower mip levels from level 0.
+    pub fn generate_mipmaps(&mut self) -> Result<()> {
+        self.check_unmapped().and_then(|()| self.0.generate_mipmaps())
     }
 
     /// Lets go of a registered object, so that the app can give it new storage.

@@ -45,6 +45,14 @@ impl PeerSide {
         unsafe { cuda::without_gl(stream, gpu) }.map(|(backend, queue)| Self(Side::Device(backend, queue)))
     }
 
+    /// CUDA's end, in the primary context of the GPU numbered `gpu`, whichever context is current.
+    ///
+    /// # Safety
+    /// The stream must outlive the ring.
+    pub unsafe fn cuda_primary(stream: usize, gpu: usize) -> Result<Self> {
+        cuda::in_primary_context(stream, gpu).map(|(backend, queue)| Self(Side::Device(backend, queue)))
+    }
+
     /// OpenCL's end on a `cl_command_queue`, and a reference to that queue, which must outlive the ring.
     ///
     /// # Safety

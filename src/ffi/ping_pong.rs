@@ -50,6 +50,12 @@ impl PingPong {
         Ok(&mut self.rotation.front_mut()[index])
     }
 
+    /// All objects of the newest frame, to copy from or to between steps. A write drops the frames computed ahead.
+    pub fn whole_front(&mut self, to_write: bool) -> Result<&mut [Object]> {
+        self.check_between_steps()?;
+        Ok(if to_write { self.rotation.front_mut() } else { self.rotation.front_to_read() })
+    }
+
     /// Whether the device has the frames for a step.
     pub fn is_in_step(&self) -> bool {
         self.turn.is_some()

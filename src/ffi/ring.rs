@@ -67,6 +67,11 @@ impl<P: Send + 'static> RingEnd<P> {
         }
     }
 
+    /// What the draft that has begun holds, or the frame that was received last.
+    pub fn contents(&self) -> Result<&Contents> {
+        self.held().map(|slot| &**slot.contents())
+    }
+
     /// An object of the draft that has begun, or of the frame that was received last.
     pub fn lent(&self, part: Part) -> Result<Lent<'_>> {
         let slot = self.held()?;

@@ -1,11 +1,15 @@
 //! The device's side of an object while the device has it.
 
+use std::ptr::NonNull;
+
 use super::device::AnyStream;
 use super::kind::Kind;
+use crate::api::Device;
 use crate::devices::cuda::{self, Sampler};
+use crate::devices::host::Host;
 use crate::engine::transfer::{Home, LinearMemory, Plan, Transfer};
-use crate::hal::{DeviceMemory, Queue};
-use crate::types::{Result, ensure};
+use crate::hal::{DeviceMemory, Endpoint, Queue};
+use crate::types::{Result, TOKEN, ensure};
 
 /// A buffer or an image that the device has now. The handles that it gives are good until the device gives it up.
 #[derive(Clone, Copy)]
@@ -13,6 +17,16 @@ pub struct View<'v> {
     memory: &'v DeviceMemory,
     stream: AnyStream,
     writable: bool,
+}
+
+/// A copy of all that a view showed, in memory of its own.
+pub struct Snapshot(DeviceMemory);
+
+impl Snapshot {
+    /// Where its buffer, or its image's first level, starts.
+    pub fn address(&self) -> Result<u64> {
+        self.0.level(0)
+    }
 }
 
 impl<'v> View<'v> {
@@ -76,6 +90,19 @@ impl<'v> View<'v> {
         ensure!(stream == self.stream, InvalidStream, "the device has the object on another stream: copy on that one");
         ensure!(self.writable || !plan.access.writes(), InvalidArgument, "the object may only be read now");
         Ok(())
+    }
+
+    /// Copies the object to new memory on the device, or on the host, and waits for the copy.
+    pub fn snapshot(&self, on_host: bool) -> Result<Snapshot> {
+        let (source, shape, queue) = (self.memory, self.memory.shape, self.stream.0);
+        source.backend.check_queue(queue).and_then(|()| source.wait_for_other_queues())?;
+        let backend = if on_host { Host::backend_of(&(), TOKEN)? } else { source.backend.clone() };
+        let copy = DeviceMemory::new(&backend, shape, backend.allocate(&shape)?)?;
+        let host = NonNull::new(std::ptr::with_exposed_provenance_mut(copy.level(0)? as usize)).filter(|_| on_host);
+        let to = host.map_or(Endpoint::Device(&copy), Endpoint::Host);
+        // SAFETY: both hold the shape, and the queue is drained before either is let go.
+        let queued = unsafe { source.backend.copy(Endpoint::Device(source), to, &shape, queue) };
+        queued.and(source.backend.drain(queue)).map(|()| Snapshot(copy))
     }
 
     /// Orders work on another stream than the view's own, by waiting for the whole device now and when the view ends.

@@ -81,6 +81,8 @@ pub struct DeviceMemory {
     /// The last use was on another queue than the one that the object was mapped on.
     used_on_other_queue: AtomicBool,
     extremes: OnceLock<Box<Self>>,
+    /// See [`scratch`](Self::scratch). Each comes with its size.
+    scratch: Mutex<[Option<(usize, Arc<dyn Memory>)>; 3]>,
 }
 
 impl DeviceMemory {
@@ -93,8 +95,8 @@ impl DeviceMemory {
     /// Wraps memory that has no address until it is mapped.
     pub(crate) fn unmapped(backend: &Arc<dyn Backend>, shape: Shape, memory: Arc<dyn Memory>) -> Self {
         let accessors = Mutex::new(Vec::with_capacity(4));
-        let (address, used_on_other_queue, extremes) = Default::default();
-        Self { accessors, memory, backend: backend.clone(), shape, address, used_on_other_queue, extremes }
+        let (address, used_on_other_queue, extremes, scratch) = Default::default();
+        Self { accessors, memory, backend: backend.clone(), shape, address, used_on_other_queue, extremes, scratch }
     }
 
     /// Stands in for memory that an object does not have at the moment.
@@ -131,6 +133,20 @@ impl DeviceMemory {
         let shape = Shape::Buffer(EXTREMES_BYTES);
         let made = Box::new(Self::new(&self.backend, shape, self.backend.allocate(&shape)?)?);
         Ok(self.extremes.get_or_init(|| made))
+    }
+
+    /// Device memory for one of the three host memories of a copy to or from this object. It is kept for the next copy,
+    /// because freeing it would wait for all of the device's work.
+    pub(crate) fn scratch(&self, index: usize, bytes: usize) -> Result<Self> {
+        let kept = &mut lock(&self.scratch)[index];
+        let memory = match kept {
+            Some((size, memory)) if *size >= bytes => memory.clone(),
+            _ => {
+                let size = kept.take().map_or(bytes, |(old, _)| bytes.max(old + old / 2));
+                kept.insert((size, self.backend.allocate(&Shape::Buffer(size))?)).1.clone()
+            }
+        };
+        Self::new(&self.backend, Shape::Buffer(bytes), memory)
     }
 
     /// The accessor with this key, which `make` creates if there is none. It outlives the work that uses it.

@@ -1,4 +1,6 @@
-"""PyTorch, CuPy, NumPy and pyopencl arrays to and from OpenGL textures and buffers.
+"""PyTorch, CuPy, JAX, NumPy and pyopencl arrays in a window, and to and from OpenGL textures and buffers.
+
+    glshare.show(tensor)
 
     texture = glshare.Cuda().register_texture(gl_name)
     texture.write(tensor)
@@ -6,10 +8,16 @@
 The package explains its choice of route through the logger "glshare".
 """
 
-from ._devices import Cuda, Device, Headless, Host, OpenCl
+from ._devices import Cuda, Device, Host, OpenCl
 from ._glshare import Disconnected, Error, __version__
-from ._objects import Buffer, Texture, View
+from ._headless import Headless
+from ._imports import ImportedFrame
+from ._objects import Buffer, Texture
+from ._ping_pong import PingPong
+from ._processes import process_ring_from_gl, process_ring_to_gl
 from ._rings import DeviceReceiver, DeviceSender, GlReceiver, GlSender
+from ._show import Window, show
+from ._views import View
 
 __all__ = [
     "Buffer",
@@ -23,8 +31,14 @@ __all__ = [
     "GlSender",
     "Headless",
     "Host",
+    "ImportedFrame",
     "OpenCl",
+    "PingPong",
     "Texture",
     "View",
+    "Window",
     "__version__",
+    "process_ring_from_gl",
+    "process_ring_to_gl",
+    "show",
 ]

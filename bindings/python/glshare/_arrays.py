@@ -1,174 +1,184 @@
-"""Finds the memory behind another library's array, and describes a copy between that memory and an image."""
+"""Finds the memory behind other libraries' arrays, and the one stream that their copies go on."""
 
 import contextlib
 import ctypes
+import functools
 import math
 import sys
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from . import _glshare, _streams
-from ._copies import Copy
-from ._formats import Image, dlpack_type_name, typestr_name
+from . import _glshare, _streams, _torch
+from ._formats import dlpack_type_name, typestr_name
 from ._streams import LEGACY, DeviceId
 
-Layout = Literal["hwc", "chw"]
-
-_ITEM_SIZES = {"uint8": 1, "uint16": 2, "float16": 2, "float32": 4}
-_BUFFER_FORMATS = {"B": "uint8", "H": "uint16", "e": "float16", "f": "float32", "d": "float64"}
 # DLPack's device types.
 CPU, CUDA = 1, 2
 _CUDA_HOST, _CUDA_MANAGED = 3, 13
 _NO_ORDERING = -1
+# The kind of number that each of the `struct` module's codes stands for, as the array interface calls it.
+_BUFFER_CODES = {"i": "b h i l q n", "u": "B H I L Q N c", "f": "e f d", "c": "Zf Zd", "b": "?"}
+_BUFFER_KINDS = {code: kind for kind, codes in _BUFFER_CODES.items() for code in codes.split()}
 
 
 class Array(NamedTuple):
     # The address of the first item, or a cl_mem.
     address: int
-    shape: list[int]
+    shape: tuple[int, ...]
     # The strides in bytes, or None if the array is dense.
-    strides: list[int] | None
+    strides: tuple[int, ...] | None
     dtype: str
+    item_size: int
     writable: bool
-    # Where the memory is, and how long it stays valid. "stream" is device memory that is valid until the copy has run
-    # on `stream`. "call" is device memory, and "host" is host memory, that is valid only while `keep` is held.
+    # Where the memory is, and how long it stays valid. "stream" is device memory that is valid until the copy has run.
+    # "call" is device memory, and "host" is host memory, that is valid only while `keep` is held.
     home: str
-    stream: int
     keep: object
     # For a cl_mem: the byte offset of the first item, and the size of the whole buffer.
     within: tuple[int, int] | None = None
-    # Whether the copy runs on another stream than the array's own, which makes the host wait for it.
-    on_another_stream: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.item_size
 
 
-def _is_instance(array: object, module: str, name: str) -> bool:
+def is_instance(array: object, module: str, name: str) -> bool:
     """Tests for a type without importing its module. If the module is not loaded, nothing can have the type."""
     return isinstance(array, getattr(sys.modules.get(module), name, ()))
 
 
-def find(array: Any, device_id: DeviceId, image: Image, stream: int | None, *, writes: bool) -> Array:
-    """Finds the array's memory, ready for use on `stream`. Without a stream, the array's own is used."""
-    if _is_instance(array, "pyopencl.array", "Array") or _is_instance(array, "pyopencl", "Buffer"):
-        return _of_pyopencl(array, device_id, image, stream)
-    if _is_instance(array, "torch", "Tensor") and array.requires_grad and not writes:
-        array = array.detach()
-    # NumPy's DLPack refuses some arrays that its buffers can describe.
-    if hasattr(array, "__dlpack__") and not _is_instance(array, "numpy", "ndarray"):
-        kind, ordinal = array.__dlpack_device__()
+def gpu_of(array: Any) -> int | None:
+    """CUDA's number for the GPU that an array is on, or None if it is on none. If it does not say, that is GPU 0."""
+    if is_instance(array, "cupy", "ndarray"):
+        return int(array.device.id)
+    if is_instance(array, "torch", "Tensor"):
+        return int(array.get_device()) if array.is_cuda else None
+    if hasattr(array, "__dlpack__") and not is_instance(array, "numpy", "ndarray"):
+        kind, ordinal = _ask(array, array.__dlpack_device__)
+        return int(ordinal) if kind in (CUDA, _CUDA_MANAGED) else None
+    return 0 if hasattr(array, "__cuda_array_interface__") else None
+
+
+class Finder:
+    """Finds the arrays of one hand-off, and makes each ready for use on its stream.
+
+    If no stream is given, the first array on the device decides it. `stream` stays None while all are in host memory.
+    """
+
+    def __init__(self, device_id: DeviceId, stream: int | None, *, writes: bool) -> None:
+        self.device_id, self.stream, self._writes = device_id, stream, writes
+        # Whether an array is on another stream than the copies, which makes the host wait for them.
+        self.has_other_streams = False
+        # The PyTorch tensors that the copies write.
+        self.written_tensors: list[Any] = []
+        self._torch_stream: int | None = None
+
+    def find(self, array: Any) -> Array:
+        if is_instance(array, "torch", "Tensor"):
+            return self._of_torch(array)
+        if is_instance(array, "numpy", "ndarray"):
+            return _of_interface(array.__array_interface__, array, "host")
+        if is_instance(array, "pyopencl.array", "Array") or is_instance(array, "pyopencl", "Buffer"):
+            return self._of_pyopencl(array)
+        if is_instance(array, "cupy", "ndarray"):
+            return self._of_cupy(array)
+        if hasattr(array, "__dlpack__"):
+            return self._of_dlpack(array)
+        if hasattr(array, "__cuda_array_interface__"):
+            return self._of_cuda_interface(array)
+        return _of_buffer(array)
+
+    def _check_cuda(self, ordinal: int | None) -> None:
+        api, own = self.device_id
+        if api != "cuda":
+            raise ValueError(f"the array is on a CUDA GPU, and the device is {api}: use glshare.Cuda")
+        if ordinal not in (None, own):
+            raise ValueError(f"the array is on GPU {ordinal}, and the device is GPU {own}")
+
+    def _joins(self, own: int) -> bool:
+        """Whether the copies go on an array's own stream. They do if none has been chosen yet."""
+        self.stream = own if self.stream is None else self.stream
+        self.has_other_streams |= own != self.stream
+        return own == self.stream
+
+    def _of_torch(self, tensor: Any) -> Array:
+        torch = sys.modules["torch"]
+        if self._writes:
+            _torch.check_writable(tensor)
+            self.written_tensors.append(tensor)
+        if tensor.is_neg():
+            raise ValueError("the tensor stores its values negated: pass `tensor.resolve_neg()`")
+        if not tensor.is_cuda:
+            return self._of_dlpack(tensor.detach())
+        self._check_cuda(tensor.get_device())
+        if self._torch_stream is None:
+            self._torch_stream = _streams.of_torch(self.device_id.native).cuda_stream or LEGACY
+        # PyTorch reuses freed memory in stream order. So on the tensor's own stream, it may be dropped as soon as the
+        # copy is queued.
+        home = "stream" if self._joins(self._torch_stream) else "call"
+        if home == "stream" and type(tensor) is torch.Tensor and tensor.layout is torch.strided:
+            # DLPack takes ten times as long as this, which counts in a hand-off of many tensors.
+            with contextlib.suppress(RuntimeError):
+                item = tensor.element_size()
+                strides = None if tensor.is_contiguous() else tuple(stride * item for stride in tensor.stride())
+                dtype = _name_of(tensor.dtype)
+                return Array(tensor.data_ptr(), tuple(tensor.shape), strides, dtype, item, True, home, tensor)
+        # PyTorch exports only from the current GPU.
+        with torch.cuda.device(self.device_id.native):
+            return _of_capsule(tensor.detach(), home, {"stream": _NO_ORDERING if home == "stream" else self.stream})
+
+    def _of_cupy(self, array: Any) -> Array:
+        self._check_cuda(array.device.id)
+        if self._joins(_streams.of_cupy(self.device_id.native).ptr or LEGACY):
+            # CuPy reuses freed memory in stream order too.
+            dtype = _name_of(array.dtype)
+            return Array(array.data.ptr, array.shape, array.strides, dtype, array.itemsize, True, "stream", array)
+        # CuPy orders an export after the stream of the current GPU.
+        with array.device:
+            return _of_capsule(array, "call", {"stream": self.stream})
+
+    def _of_dlpack(self, array: Any) -> Array:
+        kind, ordinal = _ask(array, array.__dlpack_device__)
         if kind in (CPU, _CUDA_HOST):
-            return _of_dlpack(array, "host", _for_host_memory(device_id, stream), {})
+            return _of_capsule(array, "host", {})
         if kind not in (CUDA, _CUDA_MANAGED):
             raise TypeError(f"the array is on DLPack's device type {int(kind)}, not on the CPU or a CUDA GPU")
-        _check_cuda(device_id, ordinal)
-        return _of_cuda_dlpack(array, device_id, stream)
-    if hasattr(array, "__cuda_array_interface__"):
-        _check_cuda(device_id, device_id.native)
-        return _of_cuda_interface(array, stream)
-    return _of_buffer(array, _for_host_memory(device_id, stream))
+        # Every GPU can use managed memory, and DLPack gives it the number 0 whichever GPU made it.
+        self._check_cuda(None if kind == _CUDA_MANAGED else ordinal)
+        self.stream = self.stream or LEGACY
+        return _of_capsule(array, "call", {"stream": self.stream})
 
+    def _of_cuda_interface(self, array: Any) -> Array:
+        self._check_cuda(None)
+        interface = _ask(array, lambda: array.__cuda_array_interface__)
+        found, own = _of_interface(interface, array, "call"), interface.get("stream")
+        if own is not None and not self._joins(_streams.handle(self.device_id, own)):
+            # The protocol cannot ask the producer to order two streams, so the host waits for the array's.
+            _glshare.wait_for_cuda_stream(self.device_id.native, own)
+        self.stream = self.stream or LEGACY
+        return found
 
-def _for_host_memory(device_id: DeviceId, stream: int | None) -> int:
-    """The stream for a copy of host memory. The default is the current one, which may still be filling the memory."""
-    return _streams.handle(device_id, _streams.current(device_id)) if stream is None else stream
-
-
-def _check_cuda(device_id: DeviceId, ordinal: int) -> None:
-    if device_id.api != "cuda":
-        raise ValueError(f"the array is on a CUDA GPU, and the device is {device_id.api}: use glshare.Cuda")
-    if ordinal != device_id.native:
-        raise ValueError(f"the array is on GPU {ordinal}, and the device is GPU {device_id.native}")
-
-
-def _of_cuda_dlpack(array: Any, device_id: DeviceId, stream: int | None) -> Array:
-    # PyTorch and CuPy export only from the current GPU, or order the export after that GPU's stream. So the array's GPU
-    # is made current first.
-    own, on_its_gpu = None, contextlib.nullcontext()
-    if _is_instance(array, "torch", "Tensor"):
-        own = _streams.of_torch(device_id.native).cuda_stream or LEGACY
-        on_its_gpu = sys.modules["torch"].cuda.device(device_id.native)
-    elif _is_instance(array, "cupy", "ndarray"):
-        own = _streams.of_cupy(device_id.native).ptr or LEGACY
-        on_its_gpu = array.device
-    with on_its_gpu:
-        # Both libraries reuse freed memory in stream order. So on the array's own stream, the array may be dropped as
-        # soon as the copy is queued.
-        if own is not None and stream in (None, own):
-            return _of_dlpack(array, "stream", own, {"stream": _NO_ORDERING})
-        found = _of_dlpack(array, "call", stream or LEGACY, {"stream": stream or LEGACY})
-        return found._replace(on_another_stream=own is not None)
-
-
-def _of_dlpack(array: Any, home: str, stream: int, arguments: dict[str, int]) -> Array:
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), **arguments)
-    except TypeError:
-        capsule = array.__dlpack__(**arguments)
-    address, shape, strides, dtype, _, writable = _glshare.describe_capsule(capsule)
-    # CuPy divides a negative stride by the item size as an unsigned number. Wrapping to 64 bits undoes that.
-    strides = strides and [ctypes.c_int64(stride * (dtype[1] // 8)).value for stride in strides]
-    # JAX's arrays are immutable, and its capsules are too old to say so.
-    writable = writable and not _is_instance(array, "jax", "Array")
-    return Array(address, shape, strides, dlpack_type_name(dtype), writable, home, stream, capsule)
-
-
-def _of_cuda_interface(array: Any, stream: int | None) -> Array:
-    interface = array.__cuda_array_interface__
-    if interface.get("mask") is not None:
-        raise TypeError("a masked array cannot be copied")
-    own = interface.get("stream")
-    if own is not None and stream not in (None, own):
-        raise ValueError("the array is on another stream, and has no DLPack to order the two with: use its stream")
-    (address, read_only), strides = interface["data"], interface.get("strides")
-    shape, dtype = list(interface["shape"]), typestr_name(interface["typestr"])
-    return Array(
-        address, shape, strides and list(strides), dtype, not read_only, "call", stream or own or LEGACY, array
-    )
-
-
-def _of_buffer(array: Any, stream: int) -> Array:
-    try:
-        view = memoryview(array)
-    except TypeError:
-        expected = "DLPack, __cuda_array_interface__ or the buffer protocol"
-        raise TypeError(f"expected an array with {expected}, not {type(array).__name__}") from None
-    if view.suboffsets:
-        raise TypeError("an array of pointers to rows cannot be copied")
-    code = view.format.lstrip("@=" + ("<" if sys.byteorder == "little" else ">!"))
-    dtype = _BUFFER_FORMATS.get(code) or str(getattr(array, "dtype", f"the buffer format {view.format!r}"))
-    shape, strides = list(view.shape or ()), list(view.strides or ())
-    address = _glshare.address_of(view) if shape else 0
-    return Array(address, shape, strides, dtype, not view.readonly, "host", stream, view)
-
-
-def _of_pyopencl(array: Any, device_id: DeviceId, image: Image, stream: int | None) -> Array:
-    if device_id.api != "opencl":
-        raise ValueError(f"the array is OpenCL's, and the device is {device_id.api}: use glshare.OpenCl")
-    if not hasattr(array, "shape"):
-        within = (0, array.size)
-        shape = [*image.shape, image.channels]
-        if array.size != math.prod(shape) * _ITEM_SIZES.get(image.dtype, 0):
-            raise ValueError(
-                f"a bare buffer must hold {tuple(shape)} of {image.dtype}, and this has {array.size} bytes: "
-                "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
-            )
-        home = _home_of(array)
-        return Array(array.int_ptr, shape, None, image.dtype, True, home, stream or device_id.native, array, within)
-    data = array.base_data
-    if not _is_instance(data, "pyopencl", "MemoryObjectHolder"):
-        raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
-    own = device_id.native if array.queue is None else array.queue.int_ptr
-    home = _home_of(data)
-    apart = stream not in (None, own)
-    if array.queue is None or apart:
-        # OpenCL orders nothing between two queues.
-        home = "call"
-        if array.queue is not None:
-            array.queue.finish()
-        array.finish()
-    elif array.events:
-        # The array's events may belong to another queue, so its own queue waits for them.
-        sys.modules["pyopencl"].enqueue_barrier(array.queue, wait_for=array.events)
-    shape, strides, within = list(array.shape), list(array.strides), (array.offset, data.size)
-    return Array(data.int_ptr, shape, strides, str(array.dtype), True, home, stream or own, array, within, apart)
+    def _of_pyopencl(self, array: Any) -> Array:
+        if self.device_id.api != "opencl":
+            raise ValueError(f"the array is OpenCL's, and the device is {self.device_id.api}: use glshare.OpenCl")
+        if not hasattr(array, "shape"):
+            self.stream = self.stream or self.device_id.native
+            return Array(array.int_ptr, (array.size,), None, "uint8", 1, True, _home_of(array), array, (0, array.size))
+        data = array.base_data
+        if not is_instance(data, "pyopencl", "MemoryObjectHolder"):
+            raise TypeError("the array is empty or in shared virtual memory, and must be in a pyopencl.Buffer")
+        home = _home_of(data)
+        if not self._joins(self.device_id.native if array.queue is None else array.queue.int_ptr) or not array.queue:
+            # OpenCL orders nothing between two queues.
+            home = "call"
+            if array.queue is not None:
+                array.queue.finish()
+            array.finish()
+        elif array.events:
+            # The array's events may belong to another queue, so its own queue waits for them.
+            sys.modules["pyopencl"].enqueue_barrier(array.queue, wait_for=array.events)
+        shape, strides, dtype = tuple(array.shape), tuple(array.strides), array.dtype
+        within = (array.offset, data.size)
+        return Array(data.int_ptr, shape, strides, str(dtype), dtype.itemsize, True, home, array, within)
 
 
 def _home_of(buffer: Any) -> str:
@@ -177,70 +187,81 @@ def _home_of(buffer: Any) -> str:
     return "call" if buffer.get_info(cl.mem_info.FLAGS) & cl.mem_flags.USE_HOST_PTR else "stream"
 
 
-def _channel_axis(shape: list[int], image: Image, layout: Layout | None) -> int | None:
-    """Which axis has the channels: the first, the last, or none."""
-    size, most = list(image.shape), image.channels
-    if layout not in (None, "hwc", "chw"):
-        raise ValueError(f'the layout is {layout!r}, and must be "hwc", "chw" or None')
-    if shape == size:
-        return None
-    last = layout != "chw" and shape[:-1] == size and 1 <= shape[-1] <= most
-    first = layout != "hwc" and shape[1:] == size and 1 <= shape[0] <= most
-    if first and last and shape[0] > 1:
-        raise ValueError(f'a shape of {tuple(shape)} fits both ways: pass layout="hwc" or layout="chw"')
-    if first or last:
-        return -1 if last else 0
-    sides = ", ".join(map(str, size))
-    forms = [form for name, form in (("hwc", f"({sides}, C)"), ("chw", f"(C, {sides})")) if layout in (None, name)]
-    raise ValueError(
-        f"expected a shape of ({sides}) or {' or '.join(forms)} with C from 1 to {most}, "
-        f"for a {image.width}x{image.height} {image.format} texture, not {tuple(shape)}"
-    )
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
-def fit(
-    array: Array,
-    image: Image,
-    *,
-    to_image: bool,
-    layout: Layout | None,
-    flip: bool,
-    value_range: tuple[float, float] | None,
-) -> Copy:
-    item = _ITEM_SIZES.get(array.dtype)
-    if item is None:
-        advice = 'convert it with `.astype("float32")`, or PyTorch\'s `.float()`' if to_image else "make `out` as one"
-        raise TypeError(f"expected an array of uint8, uint16, float16 or float32, not of {array.dtype}: {advice}")
-    if not (to_image or array.writable):
-        raise ValueError("`out` is read-only")
-    shape = array.shape
-    axis = _channel_axis(shape, image, layout)
-
-    if not array.strides:
-        strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
-    elif any(stride % item and length > 1 for stride, length in zip(array.strides, shape, strict=True)):
-        raise ValueError(f"the strides {tuple(array.strides)} are not whole items of {array.dtype}")
-    else:
-        strides = [stride // item for stride in array.strides]
-
-    if array.within is None:
-        reaches = [stride * (length - 1) for stride, length in zip(strides, shape, strict=True)]
-        offset = -sum(reach for reach in reaches if reach < 0)
-        start, nbytes = array.address - offset * item, (sum(map(abs, reaches)) + 1) * item
-    elif array.within[0] % item:
-        raise ValueError(f"the offset {array.within[0]} is not aligned for {array.dtype}")
-    else:
-        start, offset, nbytes = array.address, array.within[0] // item, array.within[1]
-
-    channels, channel = (1, 0) if axis is None else (shape[axis], strides.pop(axis))
-    strides = [strides[-1], strides[-2], strides[-3] if len(strides) > 2 else 0, channel]
-    flip, value_range = bool(flip), None if value_range is None else _range(value_range)
-    return Copy(to_image, start, nbytes, offset, array.dtype, array.home, channels, strides, flip, value_range, array)
-
-
-def _range(value_range: Any) -> tuple[float, float]:
+def _ask(array: Any, question: Any) -> Any:
+    """Calls into the array's library, and turns its refusal into an error that says what to do."""
     try:
-        low, high = value_range
-        return float(low), float(high)
-    except (TypeError, ValueError):
-        raise TypeError(f"expected a value_range of two numbers, (low, high), not {value_range!r}") from None
+        return question()
+    except Exception as refusal:
+        raise ValueError(
+            f"the {type(array).__name__} does not lend its memory ({refusal}): pass an ordinary, dense array that is "
+            "on the CPU or on one GPU"
+        ) from refusal
+
+
+def _of_capsule(array: Any, home: str, arguments: dict[str, int | None]) -> Array:
+    def export() -> Any:
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0), **arguments)
+        except TypeError:
+            capsule = array.__dlpack__(**arguments)
+        return capsule, _glshare.describe_capsule(capsule)
+
+    capsule, (address, shape, strides, dtype, _, writable) = _ask(array, export)
+    item = dtype[1] * dtype[2] // 8
+    # CuPy divides a negative stride by the item size as an unsigned number. Wrapping to 64 bits undoes that.
+    in_bytes = tuple(ctypes.c_int64(stride * item).value for stride in strides) if strides else None
+    # JAX's arrays are immutable, and its capsules are too old to say so.
+    writable = writable and not is_instance(array, "jax", "Array")
+    return Array(address, tuple(shape), in_bytes, dlpack_type_name(dtype), item, writable, home, capsule)
+
+
+def _of_interface(interface: Any, array: Any, home: str) -> Array:
+    """Reads `__array_interface__` or `__cuda_array_interface__`."""
+    try:
+        (address, read_only), typestr, strides = interface["data"], interface["typestr"], interface.get("strides")
+        shape, dtype = tuple(interface["shape"]), getattr(array, "dtype", None)
+        item = getattr(dtype, "itemsize", None) or int(typestr[2:])
+    except (KeyError, TypeError, ValueError) as flaw:
+        raise TypeError(f"the {type(array).__name__} has a faulty array interface: {flaw!r}") from None
+    if interface.get("mask") is not None:
+        raise TypeError("a masked array cannot be copied")
+    # The interface calls a type that NumPy itself lacks, such as bfloat16, only by its size.
+    name = str(dtype) if typestr[1] == "V" and dtype is not None else typestr_name(typestr)
+    return Array(address or 0, shape, tuple(strides) if strides else None, name, item, not read_only, home, array)
+
+
+def _of_buffer(array: Any) -> Array:
+    try:
+        view = memoryview(array)
+    except (TypeError, ValueError, BufferError):
+        expected = "DLPack, __cuda_array_interface__ or the buffer protocol"
+        raise TypeError(f"expected an array with {expected}, not {type(array).__name__}") from None
+    if view.suboffsets:
+        raise TypeError("an array of pointers to rows cannot be copied")
+    kind = _BUFFER_KINDS.get(view.format.lstrip("@=" + ("<" if sys.byteorder == "little" else ">!")))
+    dtype = typestr_name(f"={kind}{view.itemsize}") if kind else f"the buffer format {view.format!r}"
+    shape, strides = view.shape or (), view.strides or None
+    return Array(address_of(view), shape, strides, dtype, view.itemsize, not view.readonly, "host", view)
+
+
+# The extension cannot call these two, because they are in Python's stable ABI only from 3.11 on.
+_PyBuffer = ctypes.c_void_p * 16
+_get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, _PyBuffer, ctypes.c_int)(
+    ("PyObject_GetBuffer", ctypes.pythonapi)
+)
+_release_buffer = ctypes.PYFUNCTYPE(None, _PyBuffer)(("PyBuffer_Release", ctypes.pythonapi))
+_WITH_STRIDES = 0x18
+
+
+def address_of(view: memoryview) -> int:
+    """The address of the first item, which is the first field of a `Py_buffer`. It is valid while the view is."""
+    fields = _PyBuffer()
+    _get_buffer(view, fields, _WITH_STRIDES)
+    address = fields[0]
+    _release_buffer(fields)
+    return address or 0

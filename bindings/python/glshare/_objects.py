@@ -1,87 +1,59 @@
-"""The public classes for shared buffers and textures, and for the view that a device has while one is mapped."""
+"""The public classes for shared buffers and textures, and the copies of any number of them in one hand-off."""
+
+from __future__ import annotations
 
 import contextlib
-import math
-import operator
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-from . import _arrays, _glshare, _streams
-from ._arrays import CPU, CUDA, Layout
-from ._formats import dlpack_type, image_of
-from ._streams import LEGACY, DeviceId
+from . import _glshare, _streams, _yuv
+from ._arrays import gpu_of, is_instance
+from ._copies import Copies, Job, Part, destination
+from ._formats import Image, Linear, image_of, linear_of
+from ._layouts import Layout, Options, Order, ValueRange, options_of
+from ._names import count, sides
+from ._streams import OpenDevice
+from ._torch import eager
+from ._views import MapOfOne, Mode, View, Wanted
 
-Mode = Literal["r", "w", "rw"]
-_Out = TypeVar("_Out")
+if TYPE_CHECKING:
+    from typing import Self
 
-
-class View:
-    """The device's view of a mapped buffer or texture. It is valid until its `with` block ends.
-
-    On `Cuda` a buffer is a DLPack tensor, and on `Host` a texture is one too: pass the view to `torch.from_dlpack`,
-    `cupy.from_dlpack` or `numpy.from_dlpack`. A tensor that outlives the block keeps the memory alive, but its contents
-    are then unspecified, and it must not be written.
-    """
-
-    def __init__(self, shared: "_Shared", shape: tuple[int, ...], dtype: tuple[int, int, int], stream: int) -> None:
-        self._object: _glshare.Object | None = shared._live()
-        self._device_id, self._shape, self._dtype, self._stream = shared._device_id, shape, dtype, stream
-
-    def _live(self) -> _glshare.Object:
-        if self._object is None:
-            raise ValueError("the view's `with` block has ended: map the object again")
-        return self._object
-
-    @property
-    def int_ptr(self) -> int:
-        """OpenCL's cl_mem, for `from_int_ptr`; CUDA's device pointer, or a texture's CUarray; or a host address."""
-        return self._live().memory()
-
-    @property
-    def surface(self) -> int:
-        """A texture's cudaSurfaceObject_t, for a CUDA kernel on the mapping's stream."""
-        return self._live().surface()
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        if self._device_id.api == "opencl":
-            raise BufferError("OpenCL's memory is not lent by DLPack: pass `int_ptr` to pyopencl's `from_int_ptr`")
-        if self._device_id.api == "cuda" and self._live().desc is not None:
-            raise BufferError("on CUDA a texture is not linear memory: use `write`, `read` or `surface`")
-        return (CUDA, self._device_id.native) if self._device_id.api == "cuda" else (CPU, 0)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        shared, device = self._live(), self.__dlpack_device__()
-        if copy or (dl_device is not None and tuple(dl_device) != device):
-            raise BufferError("a view is never copied or moved to another device: copy the tensor after importing it")
-        if device[0] == CUDA and (stream or LEGACY) not in (self._stream, -1):
-            shared.stray(stream or LEGACY)
-        return shared.export(
-            list(self._shape), self._dtype, list(device), max_version is not None and max_version[0] > 0
-        )
+# The extension gives an image with this many levels a whole mip chain.
+ALL_LEVELS = 2**32 - 1
 
 
-class _Shared:
-    def __init__(self, shared: _glshare.Object, device_id: DeviceId, keep: object) -> None:
+class _Mappable:
+    """What has an object of the extension's, which a device can map."""
+
+    def __init__(self, shared: _glshare.Object, device: OpenDevice, origin: object = None) -> None:
         self._object: _glshare.Object | None = shared
         # `_keep` holds what the object depends on. It is assigned last, so that it is collected after the object.
-        self._device_id, self._keep = device_id, keep
+        self._keep: tuple[OpenDevice, object] | None = device, origin
+
+    def _closed(self) -> ValueError:
+        return ValueError(f"the {type(self).__name__.lower()} has been closed")
 
     def _live(self) -> _glshare.Object:
-        if self._object is None:
-            raise ValueError(f"the {type(self).__name__.lower()} has been closed")
-        return self._object
+        if (shared := self._object) is None:
+            raise self._closed()
+        return shared
 
-    @property
-    def gl_name(self) -> int:
-        """The object's GL name."""
-        return self._live().gl_name
+    def _device(self) -> OpenDevice:
+        if (keep := self._keep) is None:
+            raise self._closed()
+        return keep[0]
+
+    def _live_on(self, device: OpenDevice) -> _glshare.Object:
+        if self._device().native is not device.native:
+            raise ValueError(f"{self!r} was made by another device: use that one, or register its GL name with this")
+        return self._live()
+
+    def _part(self) -> Part:
+        return Linear((self._live().nbytes,), "uint8")
+
+    def _map_whole(self, mode: str, stream: Any = None) -> MapOfOne:
+        return MapOfOne(self._device(), [Wanted(self, mode, self._part())], stream)
 
     @property
     def route(self) -> str:
@@ -98,14 +70,6 @@ class _Shared:
         """The size of a buffer, or of a texture's level 0, tightly packed."""
         return self._live().nbytes
 
-    def upload(self, data: Any) -> None:
-        """Writes exactly `nbytes` bytes from the host, through GL."""
-        self._live().upload(memoryview(data).tobytes())
-
-    def download(self) -> bytes:
-        """Reads `nbytes` bytes to the host through GL, and waits for them."""
-        return self._live().download()
-
     def close(self) -> None:
         """Releases the object now, without waiting for collection. The GL object is deleted only if glshare made it."""
         self._object = None
@@ -117,48 +81,133 @@ class _Shared:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @contextlib.contextmanager
-    def _map(self, mode: Mode, stream: Any, shape: tuple[int, ...], dtype: tuple[int, int, int]) -> Iterator[View]:
-        stream = _streams.current(self._device_id) if stream is None else stream
-        shared, _keep, view = (
-            self._live(),
-            self._keep,
-            View(self, shape, dtype, _streams.handle(self._device_id, stream)),
-        )
-        try:
-            shared.map(mode, view._stream)
-        except KeyboardInterrupt:
-            # Python raises KeyboardInterrupt after the call has returned, so the map may have succeeded.
-            with contextlib.suppress(ValueError):
-                shared.unmap()
-            raise
-        try:
-            yield view
-        finally:
-            view._object = None
-            shared.unmap()
+
+class _Shared(_Mappable):
+    @property
+    def gl_name(self) -> int:
+        """The object's GL name."""
+        return self._live().gl_name
+
+    def upload(self, data: Any) -> None:
+        """Writes exactly `nbytes` bytes as they are: from the host through GL, or from an array on the device."""
+        self._upload(data)
+
+    @eager
+    def _upload(self, data: Any) -> None:
+        if gpu_of(data) is None and not (is_instance(data, "torch", "Tensor") or hasattr(data, "queue")):
+            try:
+                view = memoryview(data)
+            except (TypeError, ValueError, BufferError):
+                pass  # It may have another of the protocols.
+            else:
+                return self._live().upload(view.tobytes())
+        copies, part = Copies(self._device().id, None, to_gl=True), self._part()
+        array = copies.find_dense(data)
+        if array.nbytes != self.nbytes:
+            raise ValueError(
+                f"the array has {array.nbytes} bytes, and `upload` takes exactly {self.nbytes}: use `write`"
+            )
+        if isinstance(part, Linear):
+            return self._run(copies, copies.of_bytes(array, 0, self.nbytes))
+        texels = array._replace(shape=(*part.shape, part.channels), strides=None, dtype=part.dtype)
+        return self._run(copies, copies.of_found(part, texels, Options("hwc", False, None, "rgb")))
+
+    def download(self) -> bytes:
+        """Reads `nbytes` bytes to the host through GL, and waits for them."""
+        return self._live().download()
+
+    def _copies(self, stream: Any, *, to_gl: bool) -> Copies:
+        return _begin_copies(self._device(), stream, to_gl=to_gl)
+
+    def _run(self, copies: Copies, job: Job) -> None:
+        self._device().native.copy([self._live()], [job], copies.choose_stream())
+        copies.finish()
 
 
 class Buffer(_Shared):
     """A GL buffer that a device can use. Make one with `Device.buffer` or `Device.register_buffer`."""
 
+    def write(self, array: Any, offset: int = 0, *, grow: bool = False, stream: Any = None) -> None:
+        """Copies an array's bytes into the buffer, from byte `offset` on. The array may have any type and shape.
+
+        With `grow`, a buffer that is too small is resized first, to at least twice its size. See `resize` for what that
+        does to `gl_name`, and `Texture.write` for the arrays and the stream.
+        """
+        self._write(array, offset, grow, stream)
+
+    @eager
+    def _write(self, given: Any, offset: int, grow: bool, stream: Any) -> None:
+        copies, offset = self._copies(stream, to_gl=True), count(offset, "the offset")
+        array = copies.find_dense(given)
+        if grow and offset + array.nbytes > self.nbytes:
+            self.resize(max(offset + array.nbytes, 2 * self.nbytes))
+        self._run(copies, copies.of_bytes(array, offset, self.nbytes))
+
+    def read(
+        self,
+        out: Any = None,
+        offset: int = 0,
+        *,
+        dtype: Any = None,
+        shape: int | Sequence[int] | None = None,
+        stream: Any = None,
+    ) -> Any:
+        """Fills the contiguous array `out` with the bytes from `offset` on, and returns it.
+
+        Without an array, it makes one as `Texture.read` does, of this `dtype` and `shape`. One length may be -1. By
+        default that is all the remaining bytes.
+        """
+        return self._read(out, offset, dtype, shape, stream)
+
+    @eager
+    def _read(self, out: Any, offset: int, dtype: Any, shape: Any, stream: Any) -> Any:
+        device, copies, offset = self._device(), self._copies(stream, to_gl=False), count(offset, "the offset")
+        part = self._linear("uint8" if dtype is None else dtype, -1 if shape is None else shape, offset)
+        made = destination(out, part, None, dtype, device.id, device.queue)
+        if made is out and shape is not None:
+            raise ValueError("`out` has a shape of its own: pass `shape` only to have the array made for you")
+        self._run(copies, copies.of_bytes(copies.find_dense(made), offset, self.nbytes))
+        return made
+
+    def _linear(self, dtype: Any, shape: int | Sequence[int], offset: int) -> Linear:
+        return linear_of(dtype, shape, offset, max(self.nbytes - offset, 0))
+
     def map(
-        self, mode: Mode = "rw", *, dtype: Any = "uint8", shape: int | Sequence[int] = -1, stream: Any = None
+        self,
+        mode: Mode = "rw",
+        *,
+        dtype: Any = "uint8",
+        shape: int | Sequence[int] = -1,
+        offset: int | None = None,
+        stream: Any = None,
     ) -> contextlib.AbstractContextManager[View]:
         """Hands the buffer to the device for a `with` block, in which GL must not use it.
 
-        `mode` is "r" to read, "rw" to read and write, or "w" to overwrite the whole buffer, which saves a copy on
-        routes that copy. The view has this `dtype` and `shape`, in which one length may be -1. `stream` defaults to
-        PyTorch's or CuPy's current stream, or to the OpenCL device's queue.
+        `mode` is "r" to read, "rw" to read and write, or "w" to overwrite the whole view, which saves a copy on routes
+        that copy. The view has this `dtype` and `shape`, in which one length may be -1. It must fill the buffer, unless
+        `offset` gives the byte at which a part begins. `stream` defaults to PyTorch's or CuPy's current stream, or to
+        the OpenCL device's queue.
         """
-        kind = dlpack_type(dtype)
-        lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
-        known = math.prod(length for length in lengths if length != -1) * kind[1] // 8
-        if lengths.count(-1) == 1 and known > 0:
-            lengths[lengths.index(-1)] = self.nbytes // known
-        if min(lengths, default=1) < 1 or math.prod(lengths) * kind[1] // 8 != self.nbytes:
-            raise ValueError(f"a shape of {shape} of {dtype} does not fill the buffer's {self.nbytes} bytes")
-        return self._map(mode, stream, tuple(lengths), kind)
+        part = self._linear(dtype, shape, 0 if offset is None else count(offset, "the offset"))
+        if part.nbytes != self.nbytes:
+            if offset is None:
+                raise ValueError(
+                    f"a shape of {shape} of {dtype} does not fill the buffer's {self.nbytes} bytes: "
+                    "pass `offset` to map a part"
+                )
+            # The rest of the buffer must keep its contents.
+            mode = "rw" if mode == "w" else mode
+        if part.offset and self._device().id.api == "opencl":
+            raise ValueError("a cl_mem cannot start at an offset: map it all, and give pyopencl's Array the `offset`")
+        return MapOfOne(self._device(), [Wanted(self, mode, part)], stream)
+
+    def resize(self, nbytes: int) -> None:
+        """Gives the buffer another size. It keeps the bytes that still fit, and new ones are zero.
+
+        A buffer of your own keeps its GL name, so its vertex arrays stay valid. One that glshare made gets a new name.
+        """
+        if count(nbytes, "the number of bytes") != self.nbytes:
+            self._object = self._live().resize_buffer(nbytes)
 
     def __repr__(self) -> str:
         return (
@@ -172,9 +221,12 @@ class Texture(_Shared):
     Everything here works on level 0. Row 0 is at GL's texture coordinate t = 0, which is usually drawn at the bottom.
     """
 
-    def __init__(self, shared: _glshare.Object, device_id: DeviceId, keep: object) -> None:
-        super().__init__(shared, device_id, keep)
-        self._image = image_of(shared.desc or ("", "", []))
+    def __init__(self, shared: _glshare.Object, device: OpenDevice, origin: object = None) -> None:
+        super().__init__(shared, device, origin)
+        self._image, self._is_registered = image_of(shared.desc()), origin is not None
+
+    def _part(self) -> Image:
+        return self._image
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -192,58 +244,86 @@ class Texture(_Shared):
         *,
         layout: Layout | None = None,
         flip: bool = False,
-        value_range: tuple[float, float] | None = None,
+        value_range: ValueRange | None = None,
+        order: Order = "rgb",
+        mipmaps: bool = False,
         stream: Any = None,
     ) -> None:
         """Converts an array into the texture. GL's later work sees the result.
 
         The array must support DLPack, `__cuda_array_interface__` or the buffer protocol, or come from pyopencl. Its
-        shape is (H, W), (H, W, C) or (C, H, W), with a depth before H if the texture has one. `layout` is needed only
-        if the shape fits both ways. The array may have any strides, and holds uint8, uint16, float16 or float32. Colour
-        channels that it lacks become 0, and a missing alpha becomes opaque. One channel written to four becomes grey.
+        shape is (H, W), (H, W, C) or (C, H, W), and may start with a 1. If the texture has a depth N, that comes before
+        H, or first in (N, C, H, W). `layout` is needed only if the shape fits in two ways. The array may have any
+        strides, and holds floats, integers or bools. Colour channels that it lacks become 0, and a missing alpha
+        becomes opaque. One channel written to four becomes grey. With `order="bgr"`, blue comes first.
 
         With `flip`, the array's first row is the texture's last. `value_range` gives the values that stand for the
-        texture's 0 and 1: by default 0 and 1 for floats, and an integer type's whole range.
+        texture's 0 and 1: by default 0 and 1 for floats, and 0 and the largest value for integers of 8 and 16 bits.
+        With "auto" they are the array's least and greatest. With `mipmaps`, GL computes the other mip levels afresh.
 
         The copy runs on `stream`, by default the array's own. The call returns without waiting for the copy if the
         array is a PyTorch, CuPy or pyopencl array in the device's memory and on that stream. For any other array it
         waits.
         """
-        self._copy(array, True, layout, flip, value_range, stream)
+        write_all(self._device(), [(self, array)], (layout, flip, value_range, order), mipmaps, stream)
+
+    def write_yuv(
+        self,
+        planes: Any,
+        format: Literal["nv12", "nv21", "i420", "p010", "yuyv"] = "nv12",
+        *,
+        matrix: Literal["bt601", "bt709", "bt2020"] = "bt709",
+        full_range: bool = False,
+        flip: bool = False,
+        stream: Any = None,
+    ) -> None:
+        """Converts a video frame of the texture's size to RGB, in the texture.
+
+        `planes` is a list with an array for each plane, or one array that has the planes' rows one after another, as
+        decoders give them. Rows may have gaps between them. "p010" takes 16-bit integers, and the others uint8.
+        """
+        self._write_yuv(planes, format, (matrix, bool(full_range), bool(flip)), stream)
+
+    @eager
+    def _write_yuv(self, planes: Any, format: str, options: tuple[str, bool, bool], stream: Any) -> None:
+        copies = self._copies(stream, to_gl=True)
+        self._run(copies, _yuv.job(copies, self._image, planes, format, options))
 
     def read(
         self,
-        out: _Out,
+        out: Any = None,
         *,
         layout: Layout | None = None,
         flip: bool = False,
         value_range: tuple[float, float] | None = None,
+        order: Order = "rgb",
+        dtype: Any = None,
         stream: Any = None,
-    ) -> _Out:
+    ) -> Any:
         """Converts the texture into `out`, and returns `out`. The arguments mean the same as for `write`.
 
         If `out` has fewer channels than the texture, it gets the first ones.
-        """
-        self._copy(out, False, layout, flip, value_range, stream)
-        return out
 
-    def _copy(
-        self,
-        array: Any,
-        to_image: bool,
-        layout: Layout | None,
-        flip: bool,
-        value_range: tuple[float, float] | None,
-        stream: Any,
-    ) -> None:
-        shared, handle = self._live(), None if stream is None else _streams.handle(self._device_id, stream)
-        found = _arrays.find(array, self._device_id, self._image, handle, writes=not to_image)
-        copy = _arrays.fit(found, self._image, to_image=to_image, layout=layout, flip=flip, value_range=value_range)
-        shared.copy(copy, found.stream)
+        `out` may also be the module `torch`, `cupy`, `numpy` or `pyopencl`, which then makes the array. Without `out`,
+        that is the first of those that has been imported and has arrays on the device, or else NumPy. The new array has
+        the texture's channels and type, unless `dtype` gives another. It is (H, W) for one channel and no `layout`.
+        """
+        return read_all(self._device(), [(self, out)], (layout, flip, value_range, order), dtype, stream)[0]
 
     def map(self, mode: Mode = "rw", *, stream: Any = None) -> contextlib.AbstractContextManager[View]:
         """Hands the texture to the device for a `with` block, for a kernel of your own. See `Buffer.map`."""
-        return self._map(mode, stream, (*self._image.shape, self._image.channels), dlpack_type(self._image.dtype))
+        return self._map_whole(mode, stream)
+
+    def resize(self, size: Sequence[int]) -> None:
+        """Replaces a texture that glshare made with a zeroed one of this size, which has a new GL name."""
+        old, wanted = self._image, sides(size, self._image.target)
+        if self._is_registered:
+            raise ValueError("the texture is your own: close this, give it new storage, and register it again")
+        self._live().check_unmapped()
+        if wanted != old.desc[2]:
+            levels = ALL_LEVELS if old.levels > 1 else 1
+            shared = self._device().native.create_texture((old.target, old.format, wanted, levels))
+            self._object, self._image = shared, image_of(shared.desc())
 
     def __repr__(self) -> str:
         size = "x".join(map(str, self.size))
@@ -252,3 +332,49 @@ class Texture(_Shared):
             if self._object is None
             else f"<Texture {self.gl_name}, {size} {self.format}, {self.route}>"
         )
+
+
+def _begin_copies(device: OpenDevice, stream: Any, *, to_gl: bool) -> Copies:
+    return Copies(device.id, None if stream is None else _streams.handle(device.id, stream), to_gl=to_gl)
+
+
+def _pairs(given: Any) -> list[tuple[Buffer | Texture, Any]]:
+    """Reads a dict or a list of pairs, each an object and its array. An object by itself is paired with None."""
+    if not isinstance(given, Iterable):
+        raise TypeError(f"expected a dict of buffers and textures with their arrays, not {type(given).__name__}")
+    pairs = []
+    for each in given.items() if isinstance(given, Mapping) else given:
+        shared, array = each if isinstance(each, tuple | list) and len(each) == 2 else (each, None)
+        if not isinstance(shared, Buffer | Texture):
+            raise TypeError(f"expected a glshare Buffer or Texture, not {type(shared).__name__}: register it first")
+        pairs.append((shared, array))
+    return pairs
+
+
+def _copy_all(device: OpenDevice, pairs: list[tuple[Any, Any]], options: Options, to_gl: bool, stream: Any) -> None:
+    copies, several = _begin_copies(device, stream, to_gl=to_gl), len(pairs) > 1
+    jobs = [copies.of_part(shared._part(), array, options, among_others=several) for shared, array in pairs]
+    device.native.copy([shared._live_on(device) for shared, _ in pairs], jobs, copies.choose_stream())
+    copies.finish()
+
+
+@eager
+def write_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], mipmaps: bool, stream: Any) -> None:
+    pairs = _pairs(given)
+    refreshed = [shared._live() for shared, _ in pairs if isinstance(shared, Texture)] if mipmaps else []
+    for texture in refreshed:
+        texture.check_mipmaps()
+    _copy_all(device, pairs, options_of(*arguments), True, stream)
+    for texture in refreshed:
+        texture.generate_mipmaps()
+
+
+@eager
+def read_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], dtype: Any, stream: Any) -> list[Any]:
+    options = options_of(*arguments)
+    pairs = [
+        (shared, destination(out, shared._part(), options.layout, dtype, device.id, device.queue))
+        for shared, out in _pairs(given)
+    ]
+    _copy_all(device, pairs, options, False, stream)
+    return [out for _, out in pairs]

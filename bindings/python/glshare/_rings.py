@@ -1,107 +1,64 @@
-"""The public classes for the ends of a ring: textures that one side fills while the other uses earlier ones."""
+"""The public classes for the ends of a ring: frames that one side fills while the other uses earlier ones."""
+
+from __future__ import annotations
 
 import contextlib
-import datetime
-import logging
-import threading
-import time
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _glshare
-from ._arrays import Layout
-from ._formats import Image, image_of
-from ._names import gl_name_of, sides
-from ._streams import DeviceId
+from . import _glshare, _links
+from ._copies import Copies, StreamWarning
+from ._frames import Buffers, Frame, Sizes
+from ._layouts import Layout, Options, Order, ValueRange, options_of
+from ._links import slices
+from ._names import count, gl_name_of
+from ._torch import eager
 
-_Out = TypeVar("_Out")
-# In seconds. Longer timeouts are cut to this, because they would not fit in a timedelta or a lock's timeout.
-_LONGEST_TIMEOUT = min(1e9, threading.TIMEOUT_MAX)
+if TYPE_CHECKING:
+    from typing import Self
+
 _NO_SLOT = "the ring had no free slot in time"
-_OTHER_STREAM_WARNING = (
-    "the host waits for each of this ring's copies, as the array is on another stream than the ring: "
-    "pass the array's stream as `stream` when you make the ring"
-)
-
-
-def _seconds(timeout: float | None) -> float | None:
-    if timeout is not None and not timeout >= 0:
-        raise ValueError(f"the timeout is {timeout}, and must be None or 0 or more seconds")
-    return None if timeout is None else min(timeout, _LONGEST_TIMEOUT)
 
 
 class _End:
-    def __init__(self, end: _glshare.End, device_id: DeviceId, texture_format: str, stream: int, keep: object) -> None:
-        self._end, self._device_id, self._format, self._stream = end, device_id, texture_format, stream
-        self._payload: Any = None
-        self._warned = False
-        # Closing the end uses the stream in `keep`. If that were an attribute, it could be finalized first when this
-        # object is collected in a cycle, so the finalizer holds it.
-        weakref.finalize(self, lambda _keep: end.close(), keep).atexit = False
+    def __init__(self, link: _links.Link) -> None:
+        self._link, self._stream_warning = link, StreamWarning()
+        # Closing the end uses the link's stream. If only this object held the link, the stream could be finalized first
+        # when this object is collected in a cycle, so the finalizer holds it too.
+        weakref.finalize(self, link.close).atexit = False
+
+    def _connected(self) -> _glshare.End:
+        if self._link.end is None:
+            raise ValueError("this end has not met the other process yet: send or receive a frame first")
+        return self._link.end
 
     @property
     def route(self) -> str:
         """The route that frames take. They are copied on every route except "external"."""
-        return self._end.route
+        return self._connected().route
+
+    def resize(self, size: Sizes | None = None, *, buffers: Buffers | None = None) -> None:
+        """Gives later frames' textures, or their buffers, these sizes. Frames in flight keep theirs.
+
+        GL makes the new frames. If its context is not current on this thread, GL's end does that in its next `advance`
+        or `draw`, and a `write` waits until then.
+        """
+        self._link.resize(size, buffers)
 
     def close(self) -> None:
         """Closes this end. After a sender closes, its receiver still gets the frames sent, and then `Disconnected`."""
-        self._end.close()
+        self._link.close()
 
     def __enter__(self) -> Self:
+        self._link.claim()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _take(self, timeout: float | None) -> bool:
-        timeout = _seconds(timeout)
-        taken = self._end.take(None if timeout is None else datetime.timedelta(seconds=timeout))
-        if taken is not None:
-            (self._payload,) = taken
-        return taken is not None
-
-    def _image(self) -> Image:
-        return image_of(self._end.texture()[0])
-
-    def _gl_name(self) -> int:
-        return self._end.texture()[1] or 0
-
-    def _copy(
-        self, array: Any, to_image: bool, layout: Layout | None, flip: bool, value_range: tuple[float, float] | None
-    ) -> None:
-        image = self._image()
-        found = _arrays.find(array, self._device_id, image, self._stream, writes=not to_image)
-        if found.on_another_stream and not self._warned:
-            self._warned = True
-            logging.getLogger("glshare").warning(_OTHER_STREAM_WARNING)
-        self._end.copy(_arrays.fit(found, image, to_image=to_image, layout=layout, flip=flip, value_range=value_range))
-
-
-class _GlEnd(_End):
-    def resize(self, size: tuple[int, int]) -> None:
-        """Gives later frames this width and height. Those in flight keep theirs."""
-        self._end.resize(("2d", self._format, sides(size, "2d")))
-
-
-class _Sender(_End):
-    @contextlib.contextmanager
-    def _draft(self, payload: object, timeout: float | None) -> Iterator[None]:
-        try:
-            if not self._take(timeout):
-                raise TimeoutError(_NO_SLOT)
-        except KeyboardInterrupt:
-            # Python may raise it just after the draft has begun.
-            with contextlib.suppress(ValueError):
-                self._end.end_draft(False, None)
-            raise
-        finished = False
-        try:
-            yield
-            finished = True
-        finally:
-            self._end.end_draft(finished, payload)
+    def __reduce__(self) -> Any:
+        return type(self), (self._link,)
 
 
 class _Receiver(_End):
@@ -111,36 +68,52 @@ class _Receiver(_End):
         Raises `Disconnected` once the sender is closed and no frame is left. With a timeout, GL gets only frames whose
         work has completed. A FIFO is faster without a timeout, because it then leaves that wait to the GPU.
         """
-        return self._take(timeout)
+        return self._advance(timeout)
+
+    @eager
+    def _advance(self, timeout: float | None) -> bool:
+        for wait in slices(timeout):
+            end = self._link.ready(wait[0])
+            if end is not None and end.advance(wait):
+                return True
+        return False
 
     def __iter__(self) -> Iterator[Any]:
         """Advances to each frame in turn, and gives its payload, until the sender is closed."""
         while True:
             try:
-                self._take(None)
+                self._advance(None)
             except _glshare.Disconnected:
                 return
-            yield self._payload
+            yield self.payload
+
+    def _received(self) -> tuple[Frame, Any] | None:
+        packed = None if self._link.end is None else self._link.end.payload()
+        return None if packed is None else self._link.unpack(packed)
+
+    def _frame(self) -> Frame:
+        if (received := self._received()) is None:
+            raise ValueError("the receiver has no frame yet: advance it first")
+        return received[0]
 
     @property
     def payload(self) -> Any:
         """The object that was sent with the current frame, or None before the first frame."""
-        return self._payload
+        return (self._received() or (None, None))[1]
 
     @property
     def size(self) -> tuple[int, ...]:
-        """The frame's width and height."""
-        return self._image().shape[::-1]
+        """The width and height of the current frame's first texture."""
+        return self._frame().size
 
 
-class DeviceSender(_Sender):
-    """Sends arrays to GL. It needs no GL context, and any thread can use it."""
+class DeviceSender(_End):
+    """Sends arrays to GL. It needs no GL context, and any number of threads can use it."""
 
-    def __init__(self, end: _glshare.End, device_id: DeviceId, texture_format: str, stream: int, keep: object) -> None:
-        super().__init__(end, device_id, texture_format, stream, keep)
-        # The lock is re-entrant, so that a finalizer or a signal handler that writes in the middle of a write gets an
-        # error and not a deadlock.
-        self._write_lock = threading.RLock()
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The width and height of the next frame's first texture."""
+        return self._link.next_frame()[0].size
 
     def write(
         self,
@@ -149,52 +122,90 @@ class DeviceSender(_Sender):
         *,
         layout: Layout | None = None,
         flip: bool = False,
-        value_range: tuple[float, float] | None = None,
+        value_range: ValueRange | None = None,
+        order: Order = "rgb",
         timeout: float | None = None,
     ) -> None:
         """Waits for a free slot, and sends the array in it. `payload` is any object for the receiver.
 
-        The array and the options are as for `Texture.write`. Raises TimeoutError if no slot is free in time, and
+        If a frame has several objects, pass a list with an array for each: the textures, and then the buffers. The
+        arrays and the options are as for `Device.write`. Raises TimeoutError if no slot is free in time, and
         `Disconnected` once the receiver is closed. If the ring has been resized, ValueError says what size is expected
         now.
         """
-        timeout, start = _seconds(timeout), time.monotonic()
-        try:
-            if not self._write_lock.acquire(timeout=-1 if timeout is None else timeout):
-                raise TimeoutError(_NO_SLOT)
-            with self._draft(payload, None if timeout is None else max(timeout - (time.monotonic() - start), 0)):
-                self._copy(array, True, layout, flip, value_range)
-        finally:
-            # After Ctrl-C there is no telling whether the lock was taken, so the release is simply tried.
-            with contextlib.suppress(RuntimeError):
-                self._write_lock.release()
+        self._write(array, payload, options_of(layout, flip, value_range, order), timeout)
+
+    @eager
+    def _write(self, arrays: Any, payload: object, options: Options, timeout: float | None) -> None:
+        link = self._link
+        for wait in slices(timeout):
+            if (end := link.ready(wait[0])) is None:
+                continue
+            (frame, contents), copies = link.next_frame(), Copies(link.device_id, link.stream, to_gl=True)
+            jobs = frame.jobs(copies, arrays, options)
+            self._stream_warning.check(copies)
+            # One call takes a slot, fills it and sends it, so Ctrl-C cannot leave a frame half made.
+            if end.send(contents, jobs, link.pack(frame, payload), wait):
+                return
+        raise TimeoutError(_NO_SLOT)
 
 
-class GlReceiver(_Receiver, _GlEnd):
-    """Holds one frame at a time for GL to draw. It stays on GL's thread."""
+class GlReceiver(_Receiver):
+    """Holds one frame at a time for GL to draw. It needs GL's context to be current."""
 
     @property
     def gl_name(self) -> int:
-        """The GL name of the current frame's texture. It changes from frame to frame."""
-        return self._gl_name()
+        """The GL name of the current frame's first object. It changes from frame to frame."""
+        return self._connected().gl_names()[0]
 
-    def copy_to(self, texture: Any) -> None:
-        """Has GL copy the frame into a texture of your own, of the same size and format, which keeps its name."""
-        self._end.copy_to_gl(gl_name_of(texture))
+    @property
+    def gl_names(self) -> tuple[int, ...]:
+        """The GL names of all the current frame's objects: the textures, and then the buffers."""
+        return tuple(self._connected().gl_names())
+
+    def copy_to(self, texture: Any, index: int = 0) -> None:
+        """Has GL copy the frame's texture `index` into one of the same size and format, which keeps its name.
+
+        That is a `Texture`, or anything that `Device.register_texture` takes.
+        """
+        self._connected().copy_to_gl(count(index, "the index"), gl_name_of(texture, "texture"))
 
 
-class GlSender(_Sender, _GlEnd):
-    """Sends what GL renders to the device. It stays on GL's thread."""
+class GlSender(_End):
+    """Sends what GL renders to the device. It needs GL's context to be current."""
+
+    # The frame that is being drawn.
+    _drawn: Frame | None = None
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The width and height of the first texture, in the frame that is being drawn or else in the next."""
+        return (self._drawn or self._link.next_frame()[0]).size
 
     @contextlib.contextmanager
-    def draw(self, payload: object = None, *, timeout: float | None = None) -> Iterator[int]:
+    def draw(self, payload: object = None, *, timeout: float | None = None) -> Iterator[Any]:
         """Waits for a free slot, and yields its texture's GL name. Render all of it: the end of the block sends it.
+
+        If a frame has several objects, this yields a tuple of names: the textures', and then the buffers'.
 
         Raises TimeoutError if no slot is free in time, and `Disconnected` once the receiver is closed. If the block
         raises, the frame is discarded.
         """
-        with self._draft(payload, timeout):
-            yield self._gl_name()
+        # If Ctrl-C leaves a draft open, the next `begin` discards it.
+        for wait in slices(timeout):
+            end = self._link.ready(wait[0])
+            if end is not None and (draft := end.begin(wait)) is not None:
+                break
+        else:
+            raise TimeoutError(_NO_SLOT)
+        packed = None
+        try:
+            self._drawn = frame = self._link.next_frame()[0]
+            yield frame.one_or_all(end.gl_names())
+            packed = self._link.pack(frame, payload)
+        finally:
+            self._drawn = None
+            end.end_draft(draft, packed)
 
 
 class DeviceReceiver(_Receiver):
@@ -202,12 +213,26 @@ class DeviceReceiver(_Receiver):
 
     def read(
         self,
-        out: _Out,
+        out: Any = None,
         *,
         layout: Layout | None = None,
         flip: bool = False,
         value_range: tuple[float, float] | None = None,
-    ) -> _Out:
-        """Converts the current frame into `out`, as `Texture.read` does, and returns `out`."""
-        self._copy(out, False, layout, flip, value_range)
-        return out
+        order: Order = "rgb",
+    ) -> Any:
+        """Converts the current frame into `out`, as `Texture.read` does, and returns `out`.
+
+        If a frame has several objects, `out` is a list with an array for each, and the result a tuple.
+        """
+        return self._read(out, options_of(layout, flip, value_range, order))
+
+    @eager
+    def _read(self, out: Any, options: Options) -> Any:
+        link, frame = self._link, self._frame()
+        copies = Copies(link.device_id, link.stream, to_gl=False)
+        arrays = frame.destinations(out, options.layout, link.device_id, link.queue)
+        jobs = frame.jobs(copies, arrays, options)
+        self._stream_warning.check(copies)
+        self._connected().copy(jobs)
+        copies.finish()
+        return arrays

@@ -4,6 +4,8 @@ import operator
 import sys
 from typing import Any, NamedTuple
 
+from . import _glshare
+
 # CUDA's legacy default stream. DLPack and the array interface call it 1, and PyTorch and CuPy 0.
 LEGACY = 1
 
@@ -14,6 +16,15 @@ class DeviceId(NamedTuple):
     api: str
     # CUDA's number for the GPU, or OpenCL's queue.
     native: int
+
+
+class OpenDevice(NamedTuple):
+    """What objects need of the device that made them. Holding it keeps the device alive."""
+
+    id: DeviceId
+    native: _glshare.Device
+    # The pyopencl queue of an OpenCL device.
+    queue: Any
 
 
 def handle(device_id: DeviceId, stream: Any) -> int:
@@ -33,7 +44,7 @@ def handle(device_id: DeviceId, stream: Any) -> int:
     except TypeError:
         raise TypeError(f"expected a CUDA stream or its handle, not {type(stream).__name__}") from None
     # The driver would dereference any number as a pointer, so numbers that cannot be one are refused here.
-    if number < 0 or 2 < number < 4096:
+    if not 0 <= number < 2**63 or 2 < number < 4096:
         raise ValueError(f"{number} is no CUDA stream: pass a stream or its handle")
     return number or LEGACY
 
@@ -61,3 +72,9 @@ def current(device_id: DeviceId) -> Any:
     if torch is not None and torch.cuda.is_initialized() and (stream := of_torch(device_id.native)).cuda_stream:
         return stream
     return of_cupy(device_id.native) if sys.modules.get("cupy") is not None else None
+
+
+def resolve(device_id: DeviceId, stream: Any) -> tuple[Any, int]:
+    """The stream that was passed, or else the current one, and its handle. The caller keeps the stream alive."""
+    stream = current(device_id) if stream is None else stream
+    return stream, handle(device_id, stream)

@@ -7,8 +7,8 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-const READ_ONLY: u64 = 1;
-const IS_COPIED: u64 = 2;
+pub(crate) const READ_ONLY: u64 = 1;
+pub(crate) const IS_COPIED: u64 = 2;
 
 /// `DLDataType`: the kind of number, its size in bits, and the number of vector lanes.
 #[derive(Clone, Copy, FromPyObject, IntoPyObject)]
@@ -55,7 +55,7 @@ pub(crate) trait Managed: Sized {
     /// The name of a capsule that holds this struct and has not been consumed.
     const NAME: &CStr;
 
-    fn new(tensor: Tensor, writable: bool) -> Self;
+    fn new(tensor: Tensor, flags: u64) -> Self;
 
     /// The capsule's tensor, if the object is an unconsumed capsule of this version.
     ///
@@ -74,7 +74,7 @@ pub(crate) trait Managed: Sized {
 impl Managed for Legacy {
     const NAME: &CStr = c"dltensor";
 
-    fn new(tensor: Tensor, _: bool) -> Self {
+    fn new(tensor: Tensor, _: u64) -> Self {
         Self { tensor, context: std::ptr::null_mut(), deleter: Some(delete) }
     }
 }
@@ -82,8 +82,7 @@ impl Managed for Legacy {
 impl Managed for Versioned {
     const NAME: &CStr = c"dltensor_versioned";
 
-    fn new(tensor: Tensor, writable: bool) -> Self {
-        let flags = if writable { 0 } else { READ_ONLY };
+    fn new(tensor: Tensor, flags: u64) -> Self {
         Self { version: [1, 0], context: std::ptr::null_mut(), deleter: Some(delete), flags, tensor }
     }
 }
@@ -94,8 +93,8 @@ pub(crate) struct Exportable {
     pub(crate) shape: Vec<i64>,
     pub(crate) dtype: DataType,
     pub(crate) device: [i32; 2],
-    pub(crate) writable: bool,
-    /// The owner holds no Python object, so a consumer may drop it without the GIL.
+    pub(crate) flags: u64,
+    /// A consumer may drop the owner without the GIL.
     pub(crate) owner: Arc<dyn Send + Sync>,
 }
 
@@ -119,7 +118,7 @@ unsafe extern "C" fn delete_unless_consumed<M: Managed>(capsule: *mut ffi::PyObj
 
 impl Exportable {
     pub(crate) fn into_capsule<M: Managed>(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        let Self { data, shape, dtype, device, writable, owner } = self;
+        let Self { data, shape, dtype, device, flags, owner } = self;
         let strides: Vec<i64> = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
         let dimensions = shape.len() as i32;
         let tensor = Tensor {
@@ -131,7 +130,7 @@ impl Exportable {
             strides: strides.as_ptr(),
             byte_offset: 0,
         };
-        let export = Box::into_raw(Box::new(Export(M::new(tensor, writable), [shape, strides], owner)));
+        let export = Box::into_raw(Box::new(Export(M::new(tensor, flags), [shape, strides], owner)));
         // SAFETY: the name is static, and the export is freed by the capsule, by its consumer, or here.
         unsafe {
             let capsule = ffi::PyCapsule_New(export.cast(), M::NAME.as_ptr(), Some(delete_unless_consumed::<M>));

@@ -24,16 +24,19 @@ impl From<glshare::Error> for Failure {
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
-        let (error, kind) = match failure {
-            Failure::Value(message) => return PyValueError::new_err(message),
-            Failure::Core(error) => match error.kind() {
-                ErrorKind::InvalidArgument => return PyValueError::new_err(error.to_string()),
-                ErrorKind::Disconnected => (Disconnected::new_err(error.to_string()), "Disconnected".to_owned()),
-                kind => (Error::new_err(error.to_string()), format!("{kind:?}")),
-            },
-        };
-        Python::attach(|py| error.value(py).setattr("kind", kind).err().unwrap_or(error))
+        match failure {
+            Failure::Value(message) => PyValueError::new_err(message),
+            Failure::Core(core) if core.kind() == ErrorKind::InvalidArgument => PyValueError::new_err(core.to_string()),
+            Failure::Core(core) => Python::attach(|py| error(py, &format!("{:?}", core.kind()), core.to_string())),
+        }
     }
+}
+
+/// Makes a `glshare.Error` of this kind, for the caller to raise.
+#[pyfunction]
+pub(crate) fn error(py: Python<'_>, kind: &str, message: String) -> PyErr {
+    let error = if kind == "Disconnected" { Disconnected::new_err(message) } else { Error::new_err(message) };
+    error.value(py).setattr("kind", kind).err().unwrap_or(error)
 }
 
 /// Looks `name` up in `known`. The error lists the valid names, and calls the argument `what`.

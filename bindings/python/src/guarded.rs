@@ -5,7 +5,7 @@
 //! long as another library uses its memory.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use glshare::ffi::{Claimed, Guard};
 use pyo3::prelude::*;
@@ -55,6 +55,10 @@ pub(crate) fn call<R: Send>(py: Python<'_>, work: impl FnOnce() -> Result<R> + S
     Ok(result?)
 }
 
+fn closed() -> Failure {
+    Failure::Value("this end of the ring has been closed".into())
+}
+
 /// A value of the core's inside a Python object.
 pub(crate) struct Guarded<T: Freed> {
     guard: Guard<T>,
@@ -83,22 +87,32 @@ impl<T: Freed> Guarded<T> {
     /// Runs a quick query on the value, and keeps the GIL. That cannot deadlock, because a thread that has claimed the
     /// value never needs the GIL.
     pub(crate) fn ask<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
-        let closed = || Failure::Value("this end of the ring has been closed".into());
+        work(self.claim()?.get().ok_or_else(closed)?)
+    }
+
+    /// Runs `work` on several values at once, which it gets in the order of `all`.
+    pub(crate) fn ask_all<R>(all: &[Arc<Self>], work: impl FnOnce(Vec<&mut T>) -> Result<R>) -> Result<R> {
+        // Every thread claims in the order of the addresses, so no two can be left waiting for each other.
+        let mut order: Vec<_> = (0..all.len()).collect();
+        order.sort_by_key(|&index| Arc::as_ptr(&all[index]));
+        let mut claimed =
+            order.into_iter().map(|index| Ok((index, all[index].claim()?))).collect::<Result<Vec<_>>>()?;
+        claimed.sort_by_key(|(index, _)| *index);
+        work(claimed.iter_mut().map(|(_, claimed)| claimed.get().ok_or_else(closed)).collect::<Result<_>>()?)
+    }
+
+    /// Fails if the value has been closed or is the parent process's. It does not wait for other users.
+    pub(crate) fn check_open(&self) -> Result<()> {
         if self.is_inherited() {
-            return Err(Failure::Value(
-                "this object was made before a fork, and only the parent process can use it".into(),
-            ));
+            let message = "this object was made before a fork, and only the parent process can use it";
+            return Err(Failure::Value(message.into()));
         }
-        if self.closing.load(Ordering::Relaxed) {
-            return Err(closed());
-        }
-        work(
-            self.guard
-                .claim()
-                .map_err(|_| Failure::Value("the same object is given twice: list it once".into()))?
-                .get()
-                .ok_or_else(closed)?,
-        )
+        if self.closing.load(Ordering::Relaxed) { Err(closed()) } else { Ok(()) }
+    }
+
+    fn claim(&self) -> Result<Claimed<T>> {
+        self.check_open()?;
+        self.guard.claim().map_err(|_| Failure::Value("the same object is given twice: list it once".into()))
     }
 
     /// Frees the value now if it can, and otherwise at a later call.

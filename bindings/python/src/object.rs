@@ -1,38 +1,23 @@
-//! The extension's side of `glshare.Buffer` and `glshare.Texture`.
+//! The extension's side of `glshare.Buffer`, `glshare.Texture` and `glshare.ImportedFrame`.
 
 use std::sync::Arc;
 
-use glshare::ffi::{self, Access, AnyDevice, Kind};
-use glshare::opencl3::memory::{CL_MEM_REFERENCE_COUNT, get_mem_object_info};
+use glshare::ffi::{self, AnyDevice, Kind};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::desc::{Desc, describe};
-use crate::dlpack::{self, DataType};
-use crate::errors::{Failure, named};
+use crate::errors::Failure;
 use crate::guarded::{Freed, Guarded};
-use crate::transfer::Copy;
+use crate::lent::{Lender, Lent, Owner};
 
-struct Shared {
-    object: ffi::Object,
-    device: AnyDevice,
-    /// The `cl_mem` that was last given to Python, on an OpenCL device.
-    lent: Option<u64>,
-}
+/// Each tensor that an object lends co-owns it, so the memory lives as long as they do.
+pub(crate) type Shared = Arc<Guarded<Lender<ffi::Object>>>;
 
-impl Freed for Shared {
-    // pyopencl retains a `cl_mem` that it is given, but on a CPU device that does not keep the pages behind it alive.
-    // So the object is not freed while another reference exists.
-    fn is_still_used(&self) -> bool {
-        let references = |memory: u64| get_mem_object_info(memory as _, CL_MEM_REFERENCE_COUNT).map(u32::from);
-        self.lent.is_some_and(|memory| references(memory).is_ok_and(|count| count > 1))
-    }
-}
-
-/// A shared buffer or texture. Each DLPack tensor that it exports co-owns it, so the memory lives as long as they do.
 #[pyclass(frozen, module = "glshare._glshare")]
 pub(crate) struct Object {
-    shared: Arc<Guarded<Shared>>,
+    pub(crate) shared: Shared,
+    kind: Kind,
     #[pyo3(get)]
     gl_name: u32,
     #[pyo3(get)]
@@ -42,93 +27,88 @@ pub(crate) struct Object {
     /// The size in bytes of a buffer, or of an image's level 0.
     #[pyo3(get)]
     nbytes: usize,
-    #[pyo3(get)]
-    desc: Option<Desc>,
 }
 
 impl Object {
     pub(crate) fn new(device: &AnyDevice, object: ffi::Object) -> Self {
-        let desc = object.kind().desc().ok();
-        Self {
-            gl_name: object.gl_name(),
-            route: object.route().to_string(),
-            zero_copy: object.is_zero_copy(),
-            nbytes: desc.map_or(object.kind(), |desc| Kind::Texture(desc.with_levels(1))).bytes(),
-            desc: desc.map(describe),
-            shared: Arc::new(Guarded::new(Shared { object, device: device.clone(), lent: None })),
-        }
+        Self::keeping(device, object, None)
+    }
+
+    /// An object that keeps the Python object whose memory it uses.
+    pub(crate) fn keeping(device: &AnyDevice, object: ffi::Object, source: Option<Py<PyAny>>) -> Self {
+        let wrap = Self::describing(&object);
+        wrap(Arc::new(Guarded::new(Lender::new(device, object, source))))
+    }
+
+    /// Notes what the object is like now, so that Python can ask that on any thread and with no wait.
+    fn describing(object: &ffi::Object) -> impl FnOnce(Shared) -> Self + use<> {
+        let (kind, gl_name, route, zero_copy) =
+            (object.kind(), object.gl_name(), object.route().to_string(), object.is_zero_copy());
+        let nbytes = kind.desc().map_or(kind, |desc| Kind::Texture(desc.with_levels(1))).bytes();
+        move |shared| Self { shared, kind, gl_name, route, zero_copy, nbytes }
+    }
+
+    pub(crate) fn shared_of(objects: &[Py<Self>]) -> Vec<Shared> {
+        objects.iter().map(|object| object.get().shared.clone()).collect()
     }
 }
 
-/// A stream that is passed to these methods must stay alive for the call, or for `map` until the mapping ends.
 #[pymethods]
 impl Object {
+    fn desc(&self) -> PyResult<Desc> {
+        Ok(self.kind.desc().map(describe).map_err(Failure::from)?)
+    }
+
     fn upload(&self, py: Python<'_>, data: &[u8]) -> PyResult<()> {
-        self.shared.with(py, |it| Ok(it.object.upload(0, data)?))
+        self.shared.with(py, |it| Ok(it.value.upload(0, data)?))
     }
 
     fn download<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        PyBytes::new_with(py, self.nbytes, |bytes| self.shared.with(py, |it| Ok(it.object.download(0, bytes)?)))
+        PyBytes::new_with(py, self.nbytes, |bytes| self.shared.with(py, |it| Ok(it.value.download(0, bytes)?)))
     }
 
-    fn copy(&self, py: Python<'_>, copy: Copy, stream: usize) -> PyResult<()> {
-        self.shared.with(py, |Shared { object, device, .. }| {
-            let transfer = copy.transfer(&object.kind().desc()?)?;
-            // SAFETY: the package keeps the stream and the array for as long as the copy's `home` says.
-            Ok(unsafe { object.transfer(0, &transfer, device.stream(stream)) }?)
-        })
+    /// The device's side of the object, for as long as it is mapped.
+    fn lend(&self) -> Lent {
+        Lent(Owner::Object(self.shared.clone()))
     }
 
-    fn map(&self, py: Python<'_>, mode: &str, stream: usize) -> PyResult<()> {
-        let access =
-            named("the mode", mode, [("r", Access::Read), ("rw", Access::ReadWrite), ("w", Access::Overwrite)])?;
-        self.shared.with(py, |Shared { object, device, .. }| {
-            // SAFETY: the package keeps the stream until the mapping ends.
-            Ok(device.acquire(unsafe { device.stream(stream) }, [(object, access)])?)
-        })
+    fn check_unmapped(&self, py: Python<'_>) -> PyResult<()> {
+        self.shared.with(py, |it| Ok(it.value.check_unmapped()?))
     }
 
-    fn unmap(&self, py: Python<'_>) -> PyResult<()> {
-        self.shared.with(py, |Shared { object, device, .. }| Ok(device.release(object.view()?.stream(), [object])?))
+    fn check_mipmaps(&self, py: Python<'_>) -> PyResult<()> {
+        self.shared.with(py, |it| Ok(it.value.check_mipmaps()?))
     }
 
-    /// The mapped object's pointer, `CUarray` or `cl_mem`.
-    fn memory(&self) -> PyResult<u64> {
-        Ok(self.shared.ask(|it| {
-            let memory = it.object.view()?.memory(0)?;
-            it.lent = it.device.opencl().map(|_| memory);
-            Ok(memory)
-        })?)
+    fn generate_mipmaps(&self, py: Python<'_>) -> PyResult<()> {
+        self.shared.with(py, |it| Ok(it.value.generate_mipmaps()?))
     }
 
-    fn surface(&self, py: Python<'_>) -> PyResult<u64> {
-        self.shared.with(py, |it| Ok(it.object.view()?.surface(0)?))
-    }
-
-    /// Declares that the mapping is also used on another stream than its own, so that this use is ordered too.
-    fn stray(&self, py: Python<'_>, stream: usize) -> PyResult<()> {
-        // SAFETY: the consumer that names the stream keeps it alive during the call.
-        self.shared.with(py, |it| Ok(it.object.view()?.use_on_other_stream(unsafe { it.device.stream(stream) })?))
-    }
-
-    /// A capsule over the mapped memory, which must be linear.
-    fn export<'py>(
-        &self,
-        py: Python<'py>,
-        shape: Vec<i64>,
-        dtype: DataType,
-        device: [i32; 2],
-        versioned: bool,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (data, writable) = self.shared.ask(|it| {
-            let bytes = shape.iter().try_fold(dtype.bytes(), |bytes, &len| bytes.checked_mul(len.try_into().ok()?));
-            if bytes != Some(self.nbytes) {
-                return Err(Failure::Value(format!("a shape of {shape:?} does not fill {} bytes", self.nbytes)));
+    /// Gives the object to use from now on, which has this many bytes and starts with the old ones.
+    fn resize_buffer(&self, py: Python<'_>, bytes: usize) -> PyResult<Self> {
+        self.shared.with(py, |it| {
+            it.value.check_unmapped()?;
+            if !it.value.is_registered() {
+                // The old buffer lives on for as long as a tensor has it.
+                return Ok(Self::new(&it.device, it.value.resized_copy(bytes)?));
             }
-            let view = it.object.view()?;
-            Ok((view.memory(0)?, view.is_writable()))
-        })?;
-        let lent = dlpack::Exportable { data, shape, dtype, device, writable, owner: self.shared.clone() };
-        if versioned { lent.into_capsule::<dlpack::Versioned>(py) } else { lent.into_capsule::<dlpack::Legacy>(py) }
+            if Arc::strong_count(&self.shared) > 1 || it.is_still_used() {
+                let message = "a tensor from an earlier map still has this buffer's memory: `del` it, and then resize";
+                return Err(Failure::Value(message.into()));
+            }
+            it.forget_lent();
+            it.value.reallocate(bytes)?;
+            Ok(Self::describing(&it.value)(self.shared.clone()))
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn refresh(&self, py: Python<'_>) -> PyResult<()> {
+        self.shared.with(py, |it| Ok(it.value.refresh()?))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn finish(&self, py: Python<'_>) -> PyResult<()> {
+        self.shared.with(py, |it| Ok(it.value.finish()?))
     }
 }

@@ -35,6 +35,24 @@ def pytest_configure():
         raise pytest.UsageError("GLSHARE_REQUIRE_GPU=1, but libcuda is the test driver")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test that needs a buffer is skipped on a route that this driver cannot lend one on."""
+    try:
+        return (yield)
+    except glshare.Error as error:
+        if machine.CANNOT_LEND not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def _between_processes(monkeypatch):
+    """The test driver's semaphores do not cross processes."""
+    if machine.on_test_driver():
+        monkeypatch.setenv("GLSHARE_ROUTE", "staged")
+
+
 def _lacks_gpu(reason):
     (pytest.fail if machine.GPU_IS_REQUIRED else pytest.skip)(reason)
 
@@ -131,18 +149,13 @@ def buffer_of(request, gl):
     with contextlib.ExitStack() as stack:
 
         def make(device, data):
-            try:
-                if request.param == "made":
-                    buffer = device.buffer(len(data))
-                    buffer.upload(data)
-                else:
-                    name = gl.new_buffer(data)
-                    stack.callback(gl.delete, "Buffer", name)
-                    buffer = device.register_buffer(name)
-            except glshare.Error as error:
-                if machine.CANNOT_LEND not in str(error):
-                    raise
-                pytest.skip(str(error))
+            if request.param == "made":
+                buffer = device.buffer(len(data))
+                buffer.upload(data)
+            else:
+                name = gl.new_buffer(data)
+                stack.callback(gl.delete, "Buffer", name)
+                buffer = device.register_buffer(name)
             return stack.enter_context(buffer)
 
         yield make

@@ -32,6 +32,12 @@ def take_violations():
     return text.value.decode()
 
 
+def calls(function):
+    """How often the test driver has seen a call."""
+    libcuda().glshare_test_calls.restype = ctypes.c_uint64
+    return libcuda().glshare_test_calls(function.encode())
+
+
 def _checked(name, *arguments):
     code = getattr(libcuda(), name)(*arguments)
     assert code == 0, f"{name} gave {code}"
@@ -52,6 +58,13 @@ def cu(name, *arguments):
         _checked(name, *arguments)
     finally:
         _checked("cuCtxPopCurrent_v2", byref(c_void_p()))
+
+
+def stream_is_busy(stream):
+    _checked("cuCtxPushCurrent_v2", _primary_context())
+    code = libcuda().cuStreamQuery(stream)
+    _checked("cuCtxPopCurrent_v2", byref(c_void_p()))
+    return code == 600
 
 
 @functools.cache
@@ -113,9 +126,9 @@ class Gl:
         height, width, _ = texels.shape
         self("glTextureSubImage2D", name, 0, 0, 0, width, height, self.RGBA, self.UNSIGNED_BYTE, texels.tobytes())
 
-    def texels(self, name, width, height):
+    def texels(self, name, width, height, level=0):
         data = ctypes.create_string_buffer(4 * width * height)
-        self("glGetTextureImage", name, 0, self.RGBA, self.UNSIGNED_BYTE, len(data), data)
+        self("glGetTextureImage", name, level, self.RGBA, self.UNSIGNED_BYTE, len(data), data)
         return data.raw
 
     def contents(self, name, nbytes):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import glshare
 import numpy as np
@@ -13,7 +13,7 @@ from arrays import DlpackOnly, GpuMemory, InterfaceOnly, twin
 from reference import HEIGHT, SIZE, WIDTH, noise, picture, texels_of
 
 SHAPES = f"({HEIGHT}, {WIDTH}) or ({HEIGHT}, {WIDTH}, C) or (C, {HEIGHT}, {WIDTH}) with C from 1 to 4"
-TYPES = "uint8, uint16, float16 or float32"
+TYPES = "bfloat16, float32, float64, bool"
 
 
 def assert_refused(device, array, exception, words, *, methods=("write", "read"), **options):
@@ -30,19 +30,19 @@ def assert_refused(device, array, exception, words, *, methods=("write", "read")
 def test_a_wrong_shape_or_type_is_named_beside_the_right_ones(pair):
     for values, exception, words in [
         (noise((WIDTH, HEIGHT, 4)), ValueError, [SHAPES, f"not ({WIDTH}, {HEIGHT}, 4)"]),
-        (noise((HEIGHT, WIDTH, 4), np.float64), TypeError, [TYPES, "float64"]),
+        (noise((HEIGHT, WIDTH, 4), np.complex64), TypeError, [TYPES, "complex64"]),
     ]:
         wrong = twin(pair.kind, values)
         assert_refused(pair.device, wrong.array, exception, words)
         assert_array_equal(wrong.fetch(), values)
 
 
-@pytest.mark.parametrize("shape", [(), (0,), (HEIGHT, WIDTH, 0), (HEIGHT, WIDTH, 5), (1, 3, HEIGHT, WIDTH)], ids=str)
+@pytest.mark.parametrize("shape", [(), (0,), (HEIGHT, WIDTH, 0), (HEIGHT, WIDTH, 5), (2, 3, HEIGHT, WIDTH)], ids=str)
 def test_a_shape_that_fits_no_layout_is_refused(host, shape):
     assert_refused(host, np.zeros(shape, np.uint8), ValueError, [SHAPES, str(shape)])
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "bool", "complex64", ">f4"])
+@pytest.mark.parametrize("dtype", ["complex64", ">f4", "<M8[s]", "<U1", "|O"])
 def test_a_type_that_would_be_misread_is_refused(host, dtype):
     assert_refused(host, np.zeros((HEIGHT, WIDTH), dtype), TypeError, [TYPES, dtype])
 
@@ -52,6 +52,7 @@ def test_a_type_that_would_be_misread_is_refused(host, dtype):
     [
         ({"layout": "chw"}, [f"(C, {HEIGHT}, {WIDTH})"]),
         ({"layout": "whc"}, ["whc", "hwc", "chw"]),
+        ({"order": "grb"}, ["grb", "rgb", "bgr"]),
         ({"value_range": (1, 1)}, ["two different"]),
         ({"value_range": (0, float("nan"))}, ["finite"]),
     ],
@@ -112,11 +113,41 @@ def test_what_cannot_be_made_is_explained(host):
         (lambda: host.register_texture(987654), glshare.Error, "987654"),
         (lambda: host.register_buffer(987654), glshare.Error, "987654"),
         (lambda: host.ring_to_gl(SIZE, depth=1), ValueError, "2"),
+        (lambda: host.ring_to_gl(SIZE, depth=2**70), ValueError, "depth.*out of range"),
+        (lambda: host.ring_to_gl(), ValueError, "`size` or `buffers`"),
+        (lambda: host.ring_to_gl([SIZE] * 3, ["r8", "r8"]), ValueError, "3 sizes for 2 formats"),
+        (lambda: host.ping_pong(buffers=64), TypeError, "list of buffers"),
+        (lambda: host.ping_pong(SIZE, burst=0), ValueError, "1 to 256"),
+        (lambda: host.buffer(2**70), ValueError, "out of range"),
+        (lambda: host.buffer(1.5), TypeError, "whole number"),
+        (lambda: host.map(7), TypeError, "Buffer or Texture.*int"),
+        (lambda: host.write({7: picture()}), TypeError, "register it first"),
+        (lambda: glshare.Cuda("cpu"), ValueError, "glshare.Host"),
+        (lambda: glshare.Cuda(1.5), TypeError, "GPU's number"),
         (lambda: glshare.Host(route="fast"), ValueError, "fast.*zero_copy"),
         (lambda: glshare.OpenCl(1234), TypeError, "CommandQueue.*int"),
     ]:
         with pytest.raises(exception, match=words):
             make()
+
+
+def test_another_librarys_refusal_is_reworded(host):
+    class Deleted(DlpackOnly):
+        def __dlpack__(self, **_):
+            raise KeyError("it has been deleted")
+
+    assert_refused(host, Deleted(picture()), ValueError, ["Deleted does not lend", "has been deleted", "pass an"])
+
+
+def test_only_what_is_known_to_hold_a_textures_name_is_taken_for_one(host):
+    texture, buffer = host.texture(SIZE), host.buffer(4)
+    _sender, receiver = host.ring_to_gl(SIZE)
+    for thing in (SimpleNamespace(glo=texture.gl_name), SimpleNamespace(id=texture.gl_name), buffer, True):
+        for take in (host.register_texture, receiver.copy_to):
+            with pytest.raises(TypeError, match="pass the texture's name as a number"):
+                take(thing)
+    with pytest.raises(TypeError, match="pass the buffer's name as a number"):
+        host.register_buffer(texture)
 
 
 def kind_of_error(work, *arguments):
@@ -133,15 +164,6 @@ def test_a_closed_or_deleted_texture_is_an_error(device, gl):
     texture.close()
     with pytest.raises(ValueError, match="closed"):
         texture.write(picture())
-
-
-def test_gls_objects_stay_on_their_thread(device):
-    texture, (_sender, receiver) = device.texture(SIZE), device.ring_to_gl(SIZE)
-    calls = [(texture.write, picture()), (texture.download,), (receiver.advance, 0), (device.texture, SIZE)]
-    with ThreadPoolExecutor(1) as other:
-        assert [other.submit(kind_of_error, *call).result() for call in calls] == ["WrongThread"] * len(calls)
-        assert other.submit(kind_of_error, glshare.Host).result() == "NoContext"
-    assert not texels_of(texture).any()
 
 
 def test_another_context_is_refused_until_the_right_one_is_back(host, context):

@@ -1,9 +1,11 @@
 """PyTorch, CuPy, JAX and Numba. Slow work comes first on each stream, so that a missing wait gives stale pixels."""
 
 import functools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import glshare
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -185,7 +187,7 @@ def test_a_tensor_that_requires_grad_is_shown_but_never_overwritten(cuda, torch)
     doubled = leaf * 2
     texture.write(doubled)
     assert texture.download() == (values * 2).tobytes()
-    with pytest.raises((BufferError, ValueError), match="grad"):
+    with pytest.raises(ValueError, match="grad"):
         texture.read(leaf)
     assert doubled.requires_grad
     assert_array_equal(leaf.detach().cpu().numpy(), values)
@@ -200,9 +202,61 @@ def test_a_tensor_on_the_cpu_is_copied_too(cuda, torch, pinned):
     assert_array_equal(texture.read(out).permute(1, 2, 0).numpy(), picture())
 
 
-def test_bfloat16_is_refused_by_name(cuda, torch):
-    with pytest.raises(TypeError, match=r"float32, not of bfloat16"):
-        cuda.texture(SIZE).write(torch.empty((HEIGHT, WIDTH), dtype=torch.bfloat16, device="cuda"))
+def test_a_librarys_device_names_a_gpu(gl, torch, cupy):
+    tensor = torch.zeros(1, device="cuda")
+    assert glshare.Cuda(tensor.device).index == glshare.Cuda(cupy.zeros(1).device).index == tensor.get_device()
+    assert glshare.Headless(tensor.device).renderer == gl.context.renderer
+
+
+def test_arrays_on_the_gpu_are_uploaded_and_reads_make_their_own(cuda, library):
+    buffer, texture = cuda.buffer(picture().nbytes), cuda.texture(SIZE)
+    module = sys.modules[type(library.pictures[0]).__module__.partition(".")[0]]
+    buffer.upload(library.pictures[1])
+    texture.upload(library.pictures[2])
+    assert_array_equal(library.fetch(buffer.read(module, shape=(HEIGHT, WIDTH, 4))), picture(1))
+    assert_array_equal(library.fetch(texture.read(module)), picture(2))
+    buffer.write(library.pictures[3].swapaxes(0, 1))
+    assert buffer.download() == picture(3).swapaxes(0, 1).tobytes()
+
+
+def test_one_hand_off_takes_tensors_of_both_libraries_on_their_own_streams(cuda, torch, cupy):
+    libraries, textures = [of_torch(torch), of_cupy(cupy)], [cuda.texture(SIZE), cuda.texture(SIZE)]
+    for library in libraries:
+        library.pictures = [library.upload(picture(seed)) for seed in range(4)]
+    machine.cu("cuCtxSynchronize")
+    for seed in ROUNDS:
+        with libraries[0].on_stream(), libraries[1].on_stream():
+            cuda.write(zip(textures, [slowly(library, seed) for library in libraries], strict=True))
+        assert [texture.download() for texture in textures] == [picture(seed).tobytes()] * 2
+
+
+def test_cupy_writes_a_view_through_the_array_interface(cuda, cupy):
+    buffer = cuda.buffer(32)
+    for stream in (cupy.cuda.Stream.null, cupy.cuda.Stream(non_blocking=True)):
+        with stream, buffer.map(dtype="int32", shape=4, offset=8) as view:
+            kernel(cupy, "spin")((1,), (1,), (np.int64(CYCLES),))
+            cupy.asarray(view)[:] += 3
+    assert np.frombuffer(buffer.download(), np.int32).tolist() == [0, 0, 6, 6, 6, 6, 0, 0]
+
+
+def test_a_ping_pong_runs_a_librarys_own_operations(cuda, library):
+    frames = cuda.ping_pong(buffers=[((5,), "float32")], burst=4)
+    frames.write(library.upload(np.arange(5, dtype=np.float32)))
+    with library.on_stream():
+        for _ in range(6):
+            frames.advance(lambda last, new: library.assign(library.from_dlpack(new), library.from_dlpack(last) * 2))
+    assert frames.read(np).tolist() == [0, 64, 128, 192, 256]
+
+
+def test_writing_host_memory_leaves_other_work_running(cuda, torch):
+    texture, done = cuda.texture(SIZE), torch.cuda.Event()
+    texture.write(picture(0))
+    torch.cuda._sleep(40 * CYCLES)
+    done.record()
+    texture.write(picture(1))
+    assert not done.query()
+    assert_array_equal(texels_of(texture), picture(1))
+    done.synchronize()
 
 
 def test_a_cupy_kernel_writes_a_textures_surface(cuda, cupy):
@@ -228,6 +282,17 @@ def test_a_jax_array_is_written(real_cuda):
     assert_array_equal(texels_of(texture), picture())
 
 
+def test_a_point_cloud_from_jax_grows_its_buffer(real_cuda):
+    jax, buffer = pytest.importorskip("jax"), real_cuda.buffer(12)
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX finds no GPU")
+    for number in (1, 7, 300):
+        points = jax.device_put(noise((number, 3), np.float32))
+        buffer.write(points, grow=True)
+        assert buffer.download()[: points.nbytes] == np.asarray(points).tobytes()
+    assert glshare.Cuda(points.device).index == real_cuda.index
+
+
 def test_a_numba_array_is_written_and_read(real_cuda):
     numba_cuda, texture = pytest.importorskip("numba.cuda", exc_type=ImportError), real_cuda.texture(SIZE)
     if not numba_cuda.is_available():
@@ -235,3 +300,7 @@ def test_a_numba_array_is_written_and_read(real_cuda):
     texture.write(numba_cuda.to_device(picture(1), stream=numba_cuda.stream()))
     assert_array_equal(texels_of(texture), picture(1))
     assert_array_equal(texture.read(numba_cuda.to_device(picture(0))).copy_to_host(), picture(1))
+    with real_cuda.buffer(picture().nbytes) as buffer:
+        with buffer.map(shape=picture().shape) as view:
+            numba_cuda.as_cuda_array(view).copy_to_device(picture(2))
+        assert buffer.download() == picture(2).tobytes()

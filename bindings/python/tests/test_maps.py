@@ -1,5 +1,6 @@
 """`with buffer.map() as view`."""
 
+import ctypes
 import gc
 from ctypes import c_size_t, c_uint64
 
@@ -59,6 +60,55 @@ def test_the_capsule_points_at_cudas_mapped_memory(cuda, buffer_of, gl, versione
     assert gl.contents(buffer.gl_name, buffer.nbytes) == bytes([7] * 12) + POINTS[1:].tobytes()
 
 
+def test_the_array_interface_is_writable_and_keeps_the_memory(host, gl):
+    buffer = host.buffer(16)
+    name = buffer.gl_name
+    with buffer.map(dtype="int16", shape=(2, 2), offset=4) as view:
+        assert not hasattr(view, "__cuda_array_interface__")
+        part = np.asarray(view)
+        part[:] = [[1, 2], [3, 4]]
+    assert np.frombuffer(buffer.download(), np.int16).tolist() == [0, 0, 1, 2, 3, 4, 0, 0]
+    with buffer.map("r") as view:
+        assert not np.asarray(view).flags.writeable
+    buffer.close()
+    del view
+    assert gl.has("Buffer", name)
+    del part
+    assert not gl.has("Buffer", name)
+
+
+def test_overwriting_a_part_keeps_the_rest_on_cuda(cuda, buffer_of):
+    buffer = buffer_of(cuda, bytes(range(16)))
+    with buffer.map("w", dtype="uint16", shape=2, offset=4, stream=0) as view:
+        interface = view.__cuda_array_interface__
+        assert not hasattr(view, "__array_interface__")
+        assert (interface["shape"], interface["typestr"], interface["data"]) == ((2,), "<u2", (view.int_ptr, False))
+        cu("cuMemsetD8Async", c_uint64(view.int_ptr), 99, c_size_t(4), None)
+    assert list(buffer.download()) == [0, 1, 2, 3, 99, 99, 99, 99, *range(8, 16)]
+
+
+def test_dlpack_copies_when_it_is_asked_to(host):
+    buffer = host.buffer(4)
+    with buffer.map("r") as view:
+        capsule = view.__dlpack__(max_version=(1, 0), copy=True)
+        assert tensor_in(capsule, versioned=True).data != view.int_ptr
+    buffer.upload(bytes([9] * 4))
+    assert ctypes.string_at(tensor_in(capsule, versioned=True).data, 4) == bytes(4)
+
+
+def test_dlpack_copies_on_the_gpu_and_to_the_cpu(cuda, buffer_of):
+    buffer = buffer_of(cuda, POINTS.tobytes())
+    with buffer.map(dtype="float32", shape=(-1, 3), offset=12, stream=0) as view:
+        on_gpu, on_cpu = view.__dlpack__(copy=True), view.__dlpack__(dl_device=(1, 0))
+        with pytest.raises(BufferError, match="only by a copy"):
+            view.__dlpack__(dl_device=(1, 0), copy=False)
+        cu("cuMemsetD8Async", c_uint64(view.int_ptr), 7, c_size_t(24), None)
+    assert buffer.download()[12:36] == bytes([7] * 24)
+    assert_array_equal(from_gpu(tensor_in(on_gpu).data, POINTS[1:]), POINTS[1:])
+    assert tensor_in(on_cpu).device_type == 1
+    assert ctypes.string_at(tensor_in(on_cpu).data, POINTS[1:].nbytes) == POINTS[1:].tobytes()
+
+
 def test_a_texture_on_cuda_is_no_tensor(cuda):
     with cuda.texture(SIZE).map() as view, pytest.raises(BufferError, match="`write`, `read` or `surface`"):
         view.__dlpack__()
@@ -95,6 +145,8 @@ def test_a_mapped_buffer_is_refused_to_gl_and_to_another_mapping(host):
         ({"shape": (-4, -6)}, ValueError, "24 bytes"),
         ({"dtype": "complex128"}, ValueError, "24 bytes"),
         ({"dtype": "text"}, TypeError, "float32.*text"),
+        ({"offset": 20, "shape": 5}, ValueError, "4 bytes from byte 20"),
+        ({"offset": 2, "dtype": "int32"}, ValueError, "not aligned"),
         ({"mode": "a"}, ValueError, "r, rw, w"),
     ],
 )

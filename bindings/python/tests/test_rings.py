@@ -5,6 +5,7 @@ import itertools
 import signal
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_size_t
 
 import glshare
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import reference
 from arrays import twin
-from reference import HEIGHT, SIZE, WIDTH, assert_rounded, picture
+from reference import HEIGHT, SIZE, WIDTH, assert_rounded, noise, picture
 
 FRAMES = 20
 # Seconds, for a wait that should be short.
@@ -115,6 +116,67 @@ def test_a_resize_is_for_later_frames(device, gl):
     assert frames == [("before", SIZE, picture(0).tobytes()), ("after", larger, picture(2, larger).tobytes())]
 
 
+def test_the_devices_end_resizes_from_its_own_thread(device, gl):
+    (sender, receiver), sizes = device.ring_to_gl(SIZE), [SIZE, (20, 9), (20, 9), (3, 30)]
+
+    def produce():
+        with sender:
+            for seed, size in enumerate(sizes):
+                sender.resize(size)
+                sender.write(picture(seed, size), timeout=AMPLE)
+
+    with ThreadPoolExecutor(1) as pool, receiver:
+        producer = pool.submit(produce)
+        frames = [(receiver.size, gl.texels(receiver.gl_name, *receiver.size)) for _ in receiver]
+    producer.result()
+    assert frames == [(size, picture(seed, size).tobytes()) for seed, size in enumerate(sizes)]
+
+
+def test_a_receiving_device_chooses_the_size_that_gl_draws(device, gl):
+    sender, receiver = device.ring_from_gl(SIZE)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(receiver.resize, (20, 9)).result()
+    with sender.draw() as name:
+        gl.set_texels(name, picture(1, sender.size))
+    assert receiver.advance(AMPLE)
+    assert_array_equal(receiver.read(np), picture(1, (20, 9)))
+
+
+def test_a_size_that_gl_refuses_is_reported_to_the_end_that_asked(host):
+    sender, receiver = host.ring_to_gl(SIZE)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(sender.resize, (1 << 20, 1)).result()
+        with pytest.raises(TimeoutError):
+            pool.submit(sender.write, picture(), timeout=0.01).result()
+    assert not receiver.advance(0)
+    with pytest.raises(ValueError, match="limit"):
+        sender.write(picture())
+    sender.write(picture())
+    assert receiver.advance(AMPLE)
+    assert receiver.size == SIZE
+
+
+def test_a_frame_holds_several_textures_and_buffers(pair, gl):
+    contents = {"size": [SIZE, (5, 2)], "format": ["rgba8", "r32ui"], "buffers": [((4, 3), "float32")]}
+    values = [picture(1), noise((2, 5), np.uint16).astype(np.uint32), noise((4, 3), np.float32)]
+    to_gl, in_gl = pair.device.ring_to_gl(**contents)
+    to_gl.write([twin(pair.kind, each).array for each in values], value_range=(0, 255))
+    assert in_gl.advance(AMPLE)
+    assert gl.texels(in_gl.gl_name, *SIZE) == values[0].tobytes()
+    assert gl.contents(in_gl.gl_names[2], 48) == values[2].tobytes()
+
+    from_gl, on_device = pair.device.ring_from_gl(**contents)
+    with from_gl.draw() as (colour, ids, points):
+        in_gl.copy_to(colour)
+        in_gl.copy_to(ids, 1)
+        gl("glCopyNamedBufferSubData", in_gl.gl_names[2], points, c_size_t(0), c_size_t(0), c_size_t(48))
+    assert on_device.advance(AMPLE)
+    for found, expected in zip(on_device.read(np), values, strict=True):
+        assert_array_equal(found, expected, strict=True)
+    with pytest.raises(ValueError, match="list of 3 arrays"):
+        to_gl.write(values[0])
+
+
 def test_a_drawing_that_raises_is_never_seen(device, gl):
     sender, receiver = device.ring_from_gl(SIZE)
     with pytest.raises(ZeroDivisionError), sender.draw("spoilt"):
@@ -130,7 +192,7 @@ def test_a_frame_is_copied_to_a_texture_that_keeps_its_name(device):
     (sender, receiver), texture = device.ring_to_gl(SIZE), device.texture(SIZE)
     sender.write(picture())
     assert receiver.advance(AMPLE)
-    receiver.copy_to(texture.gl_name)
+    receiver.copy_to(texture)
     assert texture.download() == picture().tobytes()
 
 

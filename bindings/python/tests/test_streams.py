@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import machine
 from arrays import DlpackOnly, GpuMemory, InterfaceOnly, tensor_in
 from machine import cu
 from reference import SIZE, picture, texels_of
@@ -36,6 +37,39 @@ def test_the_array_interfaces_stream_is_followed(cuda, stream):
     texture.read(array)
     cu("cuStreamSynchronize", stream)
     assert_array_equal(memory.fetch(), picture(2))
+
+
+def test_the_array_interfaces_stream_is_waited_for_if_the_copy_is_on_another(cuda, stream, gl):
+    texture, (sender, receiver), stale = cuda.texture(SIZE), cuda.ring_to_gl(SIZE, stream=0), picture(0)
+    array = InterfaceOnly(stale, GpuMemory(stale), stream=stream.value)
+    first, second = GpuMemory(picture(1)), GpuMemory(picture(2))
+    first.queue_copy_to(array.memory.address, stream)
+    texture.write(array, stream=0)
+    second.queue_copy_to(array.memory.address, stream)
+    sender.write(array)
+    assert receiver.advance(20)
+    assert (texture.download(), gl.texels(receiver.gl_name, *SIZE)) == (picture(1).tobytes(), picture(2).tobytes())
+
+
+def test_managed_memory_is_taken_whichever_gpu_dlpack_names(cuda):
+    # The memory is an ordinary allocation, and only its description says that it is managed.
+    texture, values = cuda.texture(SIZE), picture(1)
+    texture.write(DlpackOnly(values, GpuMemory(values), device=(13, cuda.index + 1)))
+    assert_array_equal(texels_of(texture), values)
+
+
+def test_writing_host_memory_does_not_wait_for_the_default_stream(cuda):
+    if not machine.on_test_driver():
+        pytest.skip("only the test driver leaves work undone until it is waited for")
+    texture, fresh, other = cuda.texture(SIZE), GpuMemory(picture(1)), GpuMemory(picture(0))
+    texture.write(picture(0))
+    fresh.queue_copy_to(other.address, None)
+    waits = [machine.calls(name) for name in ("cuCtxSynchronize", "cuMemFree")]
+    texture.write(picture(2))
+    assert [machine.calls(name) for name in ("cuCtxSynchronize", "cuMemFree")] == waits
+    assert machine.stream_is_busy(None)
+    assert_array_equal(texels_of(texture), picture(2))
+    cu("cuCtxSynchronize")
 
 
 def test_a_dlpack_producer_is_told_the_stream_however_it_is_named(cuda, stream):

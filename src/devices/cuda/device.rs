@@ -130,6 +130,18 @@ fn primary_context(driver: &'static Driver, ordinal: usize) -> Result<Context> {
     Context::primary(driver, all.get(ordinal).ok_or_else(missing)?)
 }
 
+/// A back end in a GPU's primary context that needs no GL, and the name of one of that context's streams.
+#[cfg(feature = "dynamic")]
+pub(crate) fn in_primary_context(stream: usize, ordinal: usize) -> Result<(Arc<dyn Backend>, Queue)> {
+    backend_with_queue(primary_context(Driver::get()?, ordinal)?, stream)
+}
+
+#[cfg(feature = "dynamic")]
+fn backend_with_queue(context: Context, stream: usize) -> Result<(Arc<dyn Backend>, Queue)> {
+    let (queue, gpu) = (queue_of(stream as _, context.cudarc().cu_ctx()), gpu_of(&context)?);
+    Ok((CudaBackend::new(context, gpu, Ok(())), queue))
+}
+
 /// A back end in a stream's context, for a process that has no GL, and that stream. A default stream is that of the
 /// current context or, if none is current, of the primary context of the GPU with this ordinal.
 ///
@@ -149,8 +161,7 @@ pub(crate) unsafe fn without_gl(stream: usize, ordinal: usize) -> Result<(Arc<dy
         };
         raw.map_or_else(|| primary_context(driver, ordinal), |raw| Context::borrowed(driver, raw))?
     };
-    let (queue, gpu) = (queue_of(stream as _, context.cudarc().cu_ctx()), gpu_of(&context)?);
-    Ok((CudaBackend::new(context, gpu, Ok(())), queue))
+    backend_with_queue(context, stream)
 }
 
 fn gpu_of(context: &Context) -> Result<Gpu> {

@@ -19,6 +19,8 @@ mod sampler;
 mod view;
 
 pub use device::Cuda;
+#[cfg(feature = "dynamic")]
+pub(crate) use device::in_primary_context;
 #[cfg(all(feature = "dynamic", import))]
 pub(crate) use device::without_gl;
 pub use gpu::Gpu;

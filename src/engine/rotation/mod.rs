@@ -90,6 +90,12 @@ impl<S: FrameObjects> Rotation<S> {
         &mut self.slots.all[self.slots.front]
     }
 
+    /// The front, for a hand-off in which the device only reads it.
+    #[cfg(feature = "dynamic")]
+    pub(crate) fn front_to_read(&mut self) -> &mut S {
+        &mut self.slots.all[self.slots.front]
+    }
+
     pub(crate) fn set_burst(&mut self, burst: Burst) -> Result<()> {
         self.burst = BurstLength::new(burst)?;
         Ok(())

@@ -1,19 +1,18 @@
-//! Transfers whose memory is the host's, on a device that cannot reach that. The kernel works on temporary copies.
+//! Transfers whose memory is the host's, on a device that cannot reach that. The kernel works on copies of it.
 
 use std::ptr::NonNull;
 
 use super::plan::{LinearMemory, Plan, Written};
 use crate::hal::{DeviceMemory, Endpoint, Queue};
-use crate::types::{Result, Shape, error};
+use crate::types::{Result, error};
 
 impl Plan {
     /// # Safety
     /// As for `run`.
     pub(super) unsafe fn run_on_device_copies(&self, object: &DeviceMemory, queue: Queue) -> Result<()> {
         let (backend, mut copies) = (&object.backend, [None, None, None]);
-        for (copy, memory) in copies.iter_mut().zip(self.memories.iter().flatten()) {
-            let shape = Shape::Buffer(memory.bytes);
-            *copy = Some((host_pointer(memory)?, DeviceMemory::new(backend, shape, backend.allocate(&shape)?)?));
+        for (index, memory) in self.memories.iter().flatten().enumerate() {
+            copies[index] = Some((host_pointer(memory)?, object.scratch(index, memory.bytes)?));
         }
         let starts = copies.each_ref().map(|copy| copy.as_ref().map_or(0, |(_, copy)| copy.address));
         let mut each = copies.iter().flatten().enumerate();

@@ -28,6 +28,8 @@ mod platform;
 mod query;
 mod readback;
 mod state;
+#[cfg(feature = "dynamic")]
+mod storage;
 mod transfer;
 
 #[allow(warnings, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
@@ -51,6 +53,8 @@ pub use frame::FrameTexture;
 pub(crate) use frame::{Pinned, PlaneTexture};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessOptions, Profile};
+#[cfg(feature = "dynamic")]
+pub(crate) use object::GlBuffer;
 pub(crate) use object::{GlImage, GlObject};
 #[cfg(feature = "opencl")]
 pub(crate) use platform::make_gl_symbols_global;

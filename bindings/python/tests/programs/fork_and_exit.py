@@ -27,8 +27,8 @@ texture, buffer, (sender, receiver) = device.texture(SIZE), device.buffer(64), d
 texture.write(picture(1))
 sender.write(picture(2))
 
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    child = os.fork()
+warnings.simplefilter("ignore", DeprecationWarning)
+child = os.fork()
 if child == 0:
     del context, device, texture, buffer, sender, receiver
     gc.collect()

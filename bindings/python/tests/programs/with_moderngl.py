@@ -1,9 +1,11 @@
 """moderngl makes the context and the objects, and reads them back."""
 
 import gc
+import re
 
 import moderngl
 import numpy as np
+import pytest
 
 from reference import HEIGHT, SIZE, WIDTH, noise, picture
 from toolkit import finish, open_device, read_buffer
@@ -32,6 +34,15 @@ framebuffer = context.framebuffer(context.renderbuffer(SIZE))
 with device.register_texture(framebuffer.color_attachments[0]) as texture:
     framebuffer.clear(1, 0, 0.2, 0.4)
     assert (texture.read(picture()) == [255, 0, 51, 102]).all()
+
+# These have GL names that some texture or buffer has too.
+for take, thing, advice in [
+    (device.register_texture, framebuffer, "color_attachments[0]"),
+    (device.register_texture, context.buffer(reserve=4), "the texture's name"),
+    (device.register_buffer, own, "the buffer's name"),
+]:
+    with pytest.raises(TypeError, match=re.escape(advice)):
+        take(thing)
 
 # Only glshare keeps these from being deleted.
 with device.register_texture(context.texture(SIZE, 4, picture(1))) as texture:

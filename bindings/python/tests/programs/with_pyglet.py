@@ -3,6 +3,7 @@
 import ctypes
 
 import pyglet
+import pytest
 
 from reference import SIZE, picture
 from toolkit import finish, open_device, read_buffer
@@ -16,6 +17,9 @@ for seed, name in enumerate([own, own.id, ctypes.c_uint(own.id)]):
     with device.register_texture(name) as texture:
         texture.write(picture(seed))
         assert bytes(own.get_image_data().get_bytes("RGBA")) == picture(seed).tobytes()
+
+with pytest.raises(TypeError, match="attached to it"):
+    device.register_texture(pyglet.image.Framebuffer())
 
 vertices = pyglet.graphics.vertexbuffer.BufferObject(picture().nbytes)
 vertices.set_data(picture(3).tobytes())

@@ -1,0 +1,45 @@
+"""What it takes to behave as PyTorch's own calls do, under autograd and `torch.compile`. PyTorch is never imported."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Has `torch.compile` end its graph at this function and call it with real tensors, in place of tracing it."""
+    untraced: list[Callable[_P, _R]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        if "torch._dynamo" not in sys.modules:
+            return function(*arguments, **keywords)
+        if not untraced:
+            untraced.append(sys.modules["torch"]._dynamo.disable(function))
+        return untraced[0](*arguments, **keywords)
+
+    return call
+
+
+def check_writable(tensor: Any) -> None:
+    """Refuses a tensor that autograd would have to record the write of, or that is not allowed to change."""
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError("`out` requires grad, and a copy has no gradient: read under `torch.no_grad()`")
+    if tensor.is_inference() and not torch.is_inference_mode_enabled():
+        raise ValueError("`out` was made in inference mode: read into it under `torch.inference_mode()`")
+
+
+def note_written(tensor: Any) -> None:
+    """Tells autograd that the tensor has changed, so that it refuses a gradient that needs the old values."""
+    increment = getattr(sys.modules["torch"].autograd.graph, "increment_version", None)
+    if tensor.is_inference():
+        return
+    if increment is not None:
+        increment(tensor)
+    else:
+        # Before PyTorch 2.1, only an in-place operation counts. This one touches no element.
+        tensor.detach()[:0].zero_()
