@@ -5,9 +5,6 @@ wall time a frame with both sides drained, the median of 7 runs, with the conten
 PyTorch's default stream. It needs an NVIDIA GPU, PyTorch and NumPy, and for the baselines cuda-bindings and cuda.core.
 """
 
-import argparse
-import ctypes
-import faulthandler
 import functools
 import json
 import statistics
@@ -17,23 +14,22 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from ctypes import byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p
+from ctypes import c_ssize_t, c_void_p
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import glshare
 import torch
 
+from harness import DYNAMIC_COPY, RGBA, TEXTURE_2D, UNSIGNED_BYTE, Gl, GlCounts, cuda, start
+
 WIDTH, HEIGHT, RUNS, SECONDS_A_RUN, DEPTH = 1920, 1080, 7, 0.15, 4
 # Frames are made beforehand and used in turn. There are more than a ring holds, so a stale slot never looks right.
 PICTURES = 13
 PER_COLUMN, PER_ROW, PER_PICTURE = 0x010003, 0x020193, 0x3779B1
 
-TEXTURE_2D, RGBA, RGBA8, UNSIGNED_BYTE, DYNAMIC_COPY = 0x0DE1, 0x1908, 0x8058, 0x1401, 0x88EA
-COMPUTE_SHADER, LINK_STATUS, SHADER_STORAGE_BUFFER, PIXEL_UNPACK_BUFFER = 0x91B9, 0x8B82, 0x90D2, 0x88EC
-ALL_BARRIER_BITS = 0xFFFFFFFF
+PIXEL_UNPACK_BUFFER = 0x88EC
 
 CHECK = f"""#version 430
 layout(local_size_x = 32, local_size_y = 8) in;
@@ -52,31 +48,6 @@ void main() {{
 Loop = Callable[[range], None]
 
 
-class Gl:
-    """GL 4.5 through ctypes: `gl.Finish()` is glFinish. A plain integer is passed as a C int."""
-
-    def __init__(self) -> None:
-        self.context = glshare.Headless()
-
-    def __getattr__(self, name: str) -> Any:
-        function = ctypes.cast(self.context.proc_address(f"gl{name}"), ctypes.CFUNCTYPE(c_uint))
-        function.argtypes = None
-        setattr(self, name, function)
-        return function
-
-    def new_buffer(self) -> int:
-        self.CreateBuffers(1, byref(name := c_uint()))
-        return name.value
-
-    def new_texture(self) -> int:
-        self.CreateTextures(TEXTURE_2D, 1, byref(name := c_uint()))
-        self.TextureStorage2D(name, 1, RGBA8, WIDTH, HEIGHT)
-        return name.value
-
-    def upload(self, texture: int, address: int) -> None:
-        self.TextureSubImage2D(texture, 0, 0, 0, WIDTH, HEIGHT, RGBA, UNSIGNED_BYTE, c_void_p(address))
-
-
 class Bench:
     """What every contender shares: the frames, their check, and the baselines' conversion."""
 
@@ -93,12 +64,13 @@ class Bench:
         self.rgba = torch.full((HEIGHT, WIDTH, 4), 255, dtype=torch.uint8, device=self.gpu)
         self.rgb = self.rgba[..., :3]
 
-        self.counts = gl.new_buffer()
-        self.program = gl.CreateShaderProgramv(COMPUTE_SHADER, 1, byref(c_char_p(CHECK.encode())))
-        gl.GetProgramiv(self.program, LINK_STATUS, byref(linked := c_int()))
-        if not linked.value:
-            gl.GetProgramInfoLog(self.program, 2048, None, log := ctypes.create_string_buffer(2048))
-            raise RuntimeError(f"the check does not compile: {log.value.decode()}")
+        self.counts, self.program = GlCounts(gl), gl.new_program(CHECK)
+
+    def new_texture(self) -> int:
+        return self.gl.new_texture((WIDTH, HEIGHT))
+
+    def upload(self, texture: int, address: int) -> None:
+        self.gl.TextureSubImage2D(texture, 0, 0, 0, WIDTH, HEIGHT, RGBA, UNSIGNED_BYTE, c_void_p(address))
 
     @staticmethod
     def stamped(number: int) -> torch.Tensor:
@@ -124,22 +96,14 @@ class Bench:
 
     def time(self, loop: Loop, frames: range) -> float:
         """Seconds a frame. It raises unless each frame was checked and exact."""
-        gl, counts = self.gl, (c_uint * 2)()
-        gl.UseProgram(self.program)
-        # NVIDIA does not read a buffer back afresh while it stays bound with the same storage.
-        gl.NamedBufferData(self.counts, c_ssize_t(8), counts, DYNAMIC_COPY)
-        gl.BindBufferBase(SHADER_STORAGE_BUFFER, 0, self.counts)
+        self.gl.UseProgram(self.program)
+        self.counts.reset()
         self.drain()
-        start = time.perf_counter()
+        began = time.perf_counter()
         loop(frames)
         self.drain()
-        seconds = time.perf_counter() - start
-        gl.MemoryBarrier(c_uint(ALL_BARRIER_BITS))
-        gl.BindBufferBase(SHADER_STORAGE_BUFFER, 0, 0)
-        gl.GetNamedBufferSubData(self.counts, c_ssize_t(0), c_ssize_t(8), counts)
-        (wrong, checked), error = counts, gl.GetError()
-        if wrong or error or checked != len(frames):
-            raise RuntimeError(f"{wrong} wrong pixels, {checked} checks of {len(frames)} frames, GL error {error:#x}")
+        seconds = time.perf_counter() - began
+        self.counts.check(len(frames))
         return seconds / len(frames)
 
 
@@ -152,18 +116,12 @@ def frame_by_frame(bench: Bench, texture: int, send: Callable[[int], None]) -> L
     return loop
 
 
-def cuda(outcome: tuple[Any, ...]) -> Any:
-    if int(outcome[0]):
-        raise RuntimeError(f"CUDA gave {outcome[0]!r}")
-    return outcome[-1]
-
-
 @contextmanager
 def copy_to_array(bench: Bench, *, convert_first: bool) -> Iterator[tuple[Loop, str]]:
     """cuda.core's users write this too, since `GraphicsResource.map` is for buffers only."""
     from cuda.bindings import driver
 
-    texture, stream = bench.gl.new_texture(), driver.CUstream(torch.cuda.current_stream().cuda_stream)
+    texture, stream = bench.new_texture(), driver.CUstream(torch.cuda.current_stream().cuda_stream)
     discard = driver.CUgraphicsRegisterFlags.CU_GRAPHICS_REGISTER_FLAGS_WRITE_DISCARD
     resource = cuda(driver.cuGraphicsGLRegisterImage(texture, TEXTURE_2D, int(discard)))
     copy = driver.CUDA_MEMCPY2D()
@@ -191,7 +149,7 @@ def pixel_buffer(bench: Bench) -> Iterator[tuple[Loop, str]]:
 
     gl, device = bench.gl, Device(bench.device.index)
     device.set_current()
-    texture, buffer, stream = gl.new_texture(), gl.new_buffer(), device.default_stream
+    texture, buffer, stream = bench.new_texture(), gl.new_buffer(), device.default_stream
     # Alpha is written once, here.
     gl.NamedBufferData(buffer, c_ssize_t(4 * WIDTH * HEIGHT), b"\xff" * (4 * WIDTH * HEIGHT), DYNAMIC_COPY)
 
@@ -204,7 +162,7 @@ def pixel_buffer(bench: Bench) -> Iterator[tuple[Loop, str]]:
         with resource.map(stream=stream) as mapped:
             bench.convert(frame, rgb_at(int(mapped.handle)))
         gl.BindBuffer(PIXEL_UNPACK_BUFFER, buffer)
-        gl.upload(texture, 0)
+        bench.upload(texture, 0)
         gl.BindBuffer(PIXEL_UNPACK_BUFFER, 0)
 
     resource = GraphicsResource.from_gl_buffer(buffer)
@@ -214,19 +172,19 @@ def pixel_buffer(bench: Bench) -> Iterator[tuple[Loop, str]]:
 
 @contextmanager
 def through_the_cpu(bench: Bench) -> Iterator[tuple[Loop, str]]:
-    texture = bench.gl.new_texture()
+    texture = bench.new_texture()
 
     def send(frame: int) -> None:
         bench.convert(frame, bench.rgb)
         pixels = bench.rgba.cpu().numpy()
-        bench.gl.upload(texture, pixels.ctypes.data)
+        bench.upload(texture, pixels.ctypes.data)
 
     yield frame_by_frame(bench, texture, send), ""
 
 
 @contextmanager
 def write(bench: Bench) -> Iterator[tuple[Loop, str]]:
-    with bench.device.register_texture(bench.gl.new_texture()) as texture:
+    with bench.device.register_texture(bench.new_texture()) as texture:
         yield frame_by_frame(bench, texture.gl_name, lambda frame: texture.write(bench.tensor(frame))), texture.route
 
 
@@ -287,8 +245,8 @@ class Contender:
             self.loop, self.failure = None, f"{type(error).__name__}: {error}"
 
     def run(self, bench: Bench, loop: Loop) -> float:
-        start, self.next_frame = self.next_frame, self.next_frame + self.frames_a_run
-        return bench.time(loop, range(start, self.next_frame))
+        first, self.next_frame = self.next_frame, self.next_frame + self.frames_a_run
+        return bench.time(loop, range(first, self.next_frame))
 
 
 def all_contenders() -> list[Contender]:
@@ -354,22 +312,14 @@ def report(contenders: list[Contender]) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results there too")
-    options = parser.parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("nothing was measured: PyTorch finds no CUDA GPU")
-    # A driver that never answers ends the run with every thread's stack.
-    faulthandler.dump_traceback_later(120, exit=True)
-    sys.stdout.reconfigure(line_buffering=True)
-
+    results_file = start(__doc__)
     bench, contenders = Bench(), all_contenders()
     machine = f"{bench.device!r}, PyTorch {torch.__version__}"
     print(machine)
     measure(bench, contenders)
     results = report(contenders)
-    if options.json:
-        options.json.write_text(json.dumps({"machine": machine, **results}, indent=2) + "\n")
+    if results_file:
+        results_file.write_text(json.dumps({"machine": machine, **results}, indent=2) + "\n")
     sys.exit(any(each.failure for each in contenders))
 
 

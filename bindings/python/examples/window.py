@@ -5,7 +5,6 @@ import itertools
 import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import Self
 
 import glshare
 import moderngl
@@ -63,7 +62,7 @@ class Window:
         glfw.make_context_current(self._window)
         glfw.swap_interval(1)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Window":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -52,6 +52,7 @@ class _Mappable:
     def _part(self) -> Part:
         return Linear((self._live().nbytes,), "uint8")
 
+    @eager
     def _map_whole(self, mode: str, stream: Any = None) -> MapOfOne:
         return MapOfOne(self._device(), [Wanted(self, mode, self._part())], stream)
 
@@ -188,6 +189,10 @@ class Buffer(_Shared):
         `offset` gives the byte at which a part begins. `stream` defaults to PyTorch's or CuPy's current stream, or to
         the OpenCL device's queue.
         """
+        return self._map(mode, dtype, shape, offset, stream)
+
+    @eager
+    def _map(self, mode: str, dtype: Any, shape: int | Sequence[int], offset: int | None, stream: Any) -> MapOfOne:
         part = self._linear(dtype, shape, 0 if offset is None else count(offset, "the offset"))
         if part.nbytes != self.nbytes:
             if offset is None:

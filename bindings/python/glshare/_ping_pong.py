@@ -59,6 +59,10 @@ class PingPong:
         `others` are mapped in the same hand-off, as by `Device.map`, and their views are further arguments of `step`.
         `stream` defaults as for `Buffer.map`. If `step` raises, the front stays as it was.
         """
+        self._advance(step, others, stream)
+
+    @eager
+    def _advance(self, step: Callable[..., object], others: tuple[Any, ...], stream: Any) -> None:
         rotation, device_id, parts = self._live(), self._device.id, self._frame.parts
         wanted = wanted_by(others, "rw", stream)
         stream, handle = _streams.resolve(device_id, stream)

@@ -11,16 +11,19 @@ _R = TypeVar("_R")
 
 def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Has `torch.compile` end its graph at this function and call it with real tensors, in place of tracing it."""
-    untraced: list[Callable[_P, _R]] = []
+    untraced: Callable[_P, _R] | None = None
 
     @functools.wraps(function)
     def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        nonlocal untraced
         if "torch._dynamo" not in sys.modules:
             return function(*arguments, **keywords)
-        if not untraced:
-            untraced.append(sys.modules["torch"]._dynamo.disable(function))
-        return untraced[0](*arguments, **keywords)
+        if untraced is None:
+            untraced = sys.modules["torch"]._dynamo.disable(function)
+        return untraced(*arguments, **keywords)
 
+    # PyTorch counts recompilations for each code object, and warns if they are many. So each wrapper gets its own.
+    call.__code__ = call.__code__.replace(co_name=function.__name__)
     return call
 
 

@@ -159,6 +159,7 @@ class MapOfMany(Map):
         return self._begin()
 
 
+@eager
 def wanted_by(given: Sequence[Any], mode: str, stream: Any) -> list[Wanted]:
     """Reads the objects of one hand-off. Each is an object, or a call of its `map` that gives options of its own."""
     wanted: list[Wanted] = []

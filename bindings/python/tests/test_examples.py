@@ -54,7 +54,6 @@ def need_torch_on_cuda():
 
 def display():
     """What to put before a command so that it has one."""
-    need("glfw")
     if os.environ.get("DISPLAY"):
         return ()
     if not shutil.which("xvfb-run"):
@@ -67,23 +66,40 @@ def test_every_program_in_the_manual_is_found():
 
 
 @pytest.mark.parametrize("section", PROGRAMS)
-def test_a_program_in_the_manual_prints_what_its_comments_say(section):
+def test_a_program_in_the_manual_prints_what_its_comments_say(section, tmp_path):
     code = PROGRAMS[section]
     need(*sorted(set(re.findall(r"^import (\w+)", code, re.MULTILINE)) - {"glshare"}))
-    if "glshare.Cuda(" in code:
+    if "glshare.Cuda(" in code or '"cuda"' in code:
         need_torch_on_cuda()
-    promised = re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE)
+    promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert promised
-    assert output_of("-c", code) == promised
+    # A process that multiprocessing spawns reads the program again, so it must be a file.
+    (program := tmp_path / "program.py").write_text(code)
+    assert output_of(program, under=display() if "glshare.show(" in code else ()) == promised
 
 
 @pytest.mark.parametrize("where", ["headless", "window"])
 @pytest.mark.parametrize(("example", "library"), [("torch_window", "torch"), ("opencl_heat", "pyopencl")])
 def test_an_example_draws_its_last_frame_right(example, library, where):
     need(library, "moderngl", "numpy")
+    need(*["glfw"] * (where == "window"))
     options, under = (["--headless"], ()) if where == "headless" else ([], display())
     lines = output_of(EXAMPLES / f"{example}.py", "--frames", "3", *options, under=under)
     assert lines[-1] == "GL drew the last frame right, with values from 0 to 255"
+
+
+def test_the_network_learns_its_picture_in_a_window():
+    need("torch")
+    said = output_of(EXAMPLES / "learn_a_picture.py", "--steps", "150", under=display())[-1]
+    assert int(re.fullmatch(r"After 150 steps the picture has a PSNR of (\d+) dB", said)[1]) >= 22
+
+
+def test_many_cameras_reach_their_tensors():
+    need("torch", "moderngl", "numpy")
+    assert output_of(EXAMPLES / "many_cameras.py", "--frames", "2") == [
+        "The last camera's tensor is what GL drew: True",
+        "The cameras see ball [1] in the middle, 3.5 away",
+    ]
 
 
 def test_the_examples_check_refuses_a_frame_that_is_upside_down():
