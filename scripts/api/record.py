@@ -1,4 +1,7 @@
-"""Writes the public API to api/, an item a line, or checks that api/ has it."""
+"""Writes the public API to api/, an item a line, or checks that api/ has it.
+
+Either way, it fails if the code lacks an item of the release that api/released/ records.
+"""
 
 import argparse
 import difflib
@@ -47,6 +50,14 @@ def differs(file: Path, lines: list[str]) -> bool:
     return recorded != lines
 
 
+def lost(name: str, lines: list[str]) -> bool:
+    """Prints each released item that the code no longer has."""
+    gone = set((ROOT / "api/released" / name).read_text().splitlines()) - set(lines)
+    for line in sorted(gone):
+        print(f"api/released/{name} has this, and the code does not: {line}")
+    return bool(gone)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail if api/ differs")
@@ -60,14 +71,17 @@ def main() -> None:
         "python.txt": python_api.items(ROOT / "bindings/python/glshare"),
         "program.txt": iter([*usage(arguments.program), *variables()]),
     }
-    stale = False
+    stale = broken = False
     for name, items in records.items():
         file, lines = ROOT / "api" / name, [HEADING, *sorted(set(items))]
         if arguments.check:
             stale |= differs(file, lines)
         else:
             file.write_text("\n".join(lines) + "\n")
+        broken |= lost(name, lines)
         print(f"api/{name}: the code has {len(lines) - 1} items")
+    if broken:
+        sys.exit("A released item is gone or has changed, which breaks the programs that use it.")
     if stale:
         sys.exit(
             "The public API differs from its record. A line with - is gone or changed, which breaks those who use it; "

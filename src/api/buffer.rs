@@ -18,6 +18,28 @@ use crate::types::{Result, Sealed, Shape, Token, check_element};
 /// A GL buffer, or a range of one, that the device `D` can use as an array of `T`. GL has it until it is mapped.
 ///
 /// Dropping it waits for the device's last use of it.
+///
+/// ```
+/// use glshare::{Device, Headless, Host};
+///
+/// let context = Headless::new()?;
+/// let host = Host::new(context.gl())?;
+/// let mut numbers = host.create_buffer::<u32>(3)?;
+/// numbers.upload(&[1, 2, 3])?;
+///
+/// let mut mapped = host.map(numbers.read_write(), &())?;
+/// mapped.views().as_mut_slice().reverse();
+/// mapped.unmap()?;
+///
+/// let mut seen = [0; 3];
+/// numbers.download(&mut seen)?;
+/// assert_eq!(seen, [3, 2, 1]);
+/// # Ok::<(), glshare::Error>(())
+/// ```
+///
+/// # Errors
+/// Its methods give `InvalidArgument` for a slice of another length, and `ObjectChanged` if the app has deleted the buffer or
+/// changed its size.
 pub struct Buffer<T, D> {
     object: Object,
     types: PhantomData<(T, D)>,

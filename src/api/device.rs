@@ -26,6 +26,27 @@ use crate::types::{ImageDesc, Result, Routing, Sealed, Shape, TOKEN, Target, Tok
 /// A device and all that it makes can go to any thread, and be dropped anywhere. A call that does any work needs that GL
 /// context to be current there, or one that shares with it. Making and dropping objects may block; mapping and unmapping on a
 /// zero-copy route do not.
+///
+/// Code that is generic over the device runs on CUDA, OpenCL and the CPU alike:
+///
+/// ```
+/// use glshare::{Device, Format, Headless, Host, ImageDesc, Texture};
+///
+/// fn grey<D: Device>(device: &D, stream: &D::Stream) -> glshare::Result<Texture<D>> {
+///     let mut texture = device.create_texture(&ImageDesc::new_2d(64, 64, Format::Rgba8))?;
+///     texture.clear([0.5, 0.5, 0.5, 1.0], stream)?;
+///     Ok(texture)
+/// }
+///
+/// let context = Headless::new()?;
+/// grey(&Host::new(context.gl())?, &())?;
+/// # Ok::<(), glshare::Error>(())
+/// ```
+///
+/// # Errors
+/// Making an object gives `InvalidArgument` for a size beyond GL's limits, `OutOfMemory` if there is no room, and
+/// `Unsupported` if no route that is allowed can carry it. Registering gives `InvalidObject` too, for a name that is not
+/// what it was said to be. After any of these, nothing has changed.
 pub trait Device: Sealed + Clone + Send + Sync + 'static {
     /// What orders the device's work: `Arc<CudaStream>` for CUDA, `Arc<CommandQueue>` for OpenCL, and `()` for the CPU,
     /// which works at once.
@@ -145,6 +166,11 @@ pub trait Device: Sealed + Clone + Send + Sync + 'static {
     /// that GL has been told to do so far. GL must not use the objects until the mapping ends.
     ///
     /// Use the stream that runs the kernels: a view on any other is ordered correctly, but slowly.
+    ///
+    /// # Errors
+    /// It gives `InvalidStream` for a stream of another context or one that is being captured, `ObjectChanged` if the app
+    /// has deleted an object or changed its storage, and `StillMapped` once after a mapping was forgotten. After a failure,
+    /// GL has every object of the batch.
     fn map<'a, B: Batch<Self>>(&'a self, batch: B, stream: &'a Self::Stream) -> Result<Mapping<'a, Self, B>> {
         Mapping::new(self.core(TOKEN), batch, stream)
     }

@@ -7,8 +7,23 @@ use super::device::Device;
 use crate::engine;
 use crate::types::{Result, TOKEN, ThreadBound, report};
 
-/// A batch that the device has, on one stream. It lends the views that pointers, surfaces and slices come from, and
-/// none of them can outlive it:
+/// A batch that the device has, on one stream. GL gets it back at [`unmap`](Self::unmap), or when this is dropped. A drop
+/// can only log a failure.
+///
+/// ```
+/// use glshare::{Device, Headless, Host};
+///
+/// let context = Headless::new()?;
+/// let host = Host::new(context.gl())?;
+/// let (mut from, mut to) = (host.create_buffer::<u8>(4)?, host.create_buffer::<u8>(4)?);
+/// let mut mapped = host.map((from.read(), to.overwrite()), &())?;
+/// let (from, mut to) = mapped.views();
+/// to.as_mut_slice().copy_from_slice(from.as_slice());
+/// mapped.unmap()?;
+/// # Ok::<(), glshare::Error>(())
+/// ```
+///
+/// It lends the views that pointers, surfaces and slices come from, and none of them can outlive it:
 ///
 /// ```compile_fail,E0505
 /// # use glshare::*;

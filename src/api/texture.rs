@@ -18,6 +18,27 @@ use crate::types::{ImageDesc, Result, Sealed, Shape, TOKEN, Token, check_texel};
 /// A GL texture or renderbuffer that the device `D` can use. GL has it until it is mapped.
 ///
 /// Dropping it waits for the device's last use of it.
+///
+/// ```
+/// use glshare::{Device, Format, Headless, Host, ImageDesc};
+///
+/// let context = Headless::new()?;
+/// let host = Host::new(context.gl())?;
+/// let mut picture = host.create_texture(&ImageDesc::new_2d(2, 1, Format::Rgba8))?;
+///
+/// let mut mapped = host.map(picture.overwrite(), &())?;
+/// mapped.views().texels_mut::<[u8; 4]>()?.fill([255, 128, 0, 255]);
+/// mapped.unmap()?;
+///
+/// let mut seen = [[0u8; 4]; 2];
+/// picture.download(0, &mut seen)?;
+/// assert_eq!(seen, [[255, 128, 0, 255]; 2]);
+/// # Ok::<(), glshare::Error>(())
+/// ```
+///
+/// # Errors
+/// Its methods give `InvalidArgument` for a level, a slice or a layout that does not fit the texture, and `ObjectChanged` if
+/// the app has deleted it or given it other storage.
 pub struct Texture<D> {
     object: Object,
     device: PhantomData<D>,

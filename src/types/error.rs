@@ -29,7 +29,8 @@ pub enum ErrorKind {
     StillMapped,
     /// The stream cannot carry a hand-off: it belongs to another context, or is being captured.
     InvalidStream,
-    /// The device, GL or the host is out of memory, or the process of file descriptors. Nothing has changed, and the call can be tried again.
+    /// The device, GL or the host is out of memory, or the process is out of file descriptors. Nothing has changed, and the
+    /// call can be tried again.
     OutOfMemory,
     /// The device met a fault that it cannot recover from, such as a kernel's illegal access, or its CUDA context
     /// has been reset.

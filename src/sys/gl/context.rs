@@ -23,6 +23,14 @@ use crate::types::{Result, ThreadBound, lock};
 /// Everything made from it can go to any thread. Before it calls a driver, it checks that one of those contexts is
 /// current there, and gives a [`NoContext`](crate::ErrorKind::NoContext),
 /// [`WrongContext`](crate::ErrorKind::WrongContext) or [`ContextLost`](crate::ErrorKind::ContextLost) error otherwise.
+///
+/// ```
+/// # let _window = glshare::Headless::new()?;
+/// // SAFETY: the window's context outlives everything that is made from it.
+/// let gl = unsafe { glshare::Gl::current() }?;
+/// println!("GL runs on {}", gl.renderer());
+/// # Ok::<(), glshare::Error>(())
+/// ```
 #[derive(Clone)]
 #[repr(transparent)]
 pub struct Gl(Context);

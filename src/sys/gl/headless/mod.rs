@@ -58,6 +58,16 @@ impl HeadlessOptions {
 }
 
 /// A GL context that needs no display. It lives until this value and everything made from it are dropped.
+///
+/// ```
+/// let context = glshare::Headless::new()?;
+/// gl::load_with(|name| context.gl().proc_address(name));
+/// println!("GL runs on {}", context.gl().renderer());
+/// # Ok::<(), glshare::Error>(())
+/// ```
+///
+/// # Errors
+/// Making one gives `NoDriver` if the machine has no GL driver, and `Unsupported` if none has what was asked for.
 #[derive(Debug)]
 pub struct Headless {
     gl: Gl,
