@@ -5,7 +5,7 @@ mod numbers;
 mod runs;
 mod yuv;
 
-use self::numbers::{decode, encode, from_wholes, to_wholes, vectorised};
+use self::numbers::{decode, encode, from_wholes, to_wholes, update};
 use self::runs::{Lane, RUN, Run};
 use super::memory::pointer;
 use crate::hal::{Arithmetic, Conversion, ElementType, Operation, Parameters};
@@ -75,11 +75,7 @@ impl Converter {
                 to_wholes(from, from_type, wholes);
                 from_wholes(wholes, to_type, to);
             } else {
-                decode(from, from_type, floats);
-                vectorised(
-                    #[inline(always)]
-                    || floats.iter_mut().for_each(move |value| *value = (*value * scale + bias) * gain),
-                );
+                decode(from, from_type, floats, move |value| (value * scale + bias) * gain);
                 encode(floats, to_type, to);
             }
             &*to
@@ -177,22 +173,17 @@ impl Region<'_> {
         for place @ (_, len) in self.places(1, RUN) {
             // SAFETY: the run lies within the memory, which nothing writes during the copy.
             for lane in &unsafe { self.in_memory(place).split(&mut split) }[..self.p.channels as usize] {
-                decode(lane, self.p.element, &mut floats[..len]);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for ((&value, low), high) in floats[..len].iter().zip(&mut lows).zip(&mut highs) {
-                            *low = if value.is_finite() & (value < *low) { value } else { *low };
-                            *high = if value.is_finite() & (value > *high) { value } else { *high };
-                        }
-                    },
-                );
+                // This turns an infinity into NaN, which `min` and `max` pass over.
+                decode(lane, self.p.element, &mut floats[..len], |value| value * 0.0 + value);
+                update(&floats[..len], &mut lows, f32::min);
+                update(&floats[..len], &mut highs, f32::max);
             }
         }
         let (low, high) =
             (lows.into_iter().fold(f32::INFINITY, f32::min), highs.into_iter().fold(f32::NEG_INFINITY, f32::max));
+        let extremes = if low <= high { [low, high] } else { [0.0; 2] };
         // SAFETY: the second memory is the image's own, and has room for two floats.
-        unsafe { self.memories[1].cast::<[f32; 2]>().write(if low <= high { [low, high] } else { [0.0; 2] }) };
+        unsafe { self.memories[1].cast::<[f32; 2]>().write(extremes) };
     }
 
     unsafe fn fill(&self) {

@@ -3,34 +3,51 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
+use super::runs::RUN;
 use crate::hal::ElementType;
 
-/// Runs loops with the widest vectors that this processor has. The closure must be marked `#[inline(always)]`. Rust never
-/// fuses a multiplication with an addition, so the results are the same either way.
+/// Runs `step` for each index below `len`, with the widest vectors that this processor has. Rust never fuses a
+/// multiplication with an addition, so the results are the same either way.
+///
+/// Neither this nor its steps use an iterator or another generic function of the standard library. A debug build calls
+/// those for every value, and takes six times as long.
 #[inline(always)]
-pub(super) fn vectorised<R>(loops: impl FnOnce() -> R) -> R {
+pub(super) fn for_each(len: usize, step: impl FnMut(usize)) {
+    #[inline(always)]
+    fn run(len: usize, mut step: impl FnMut(usize)) {
+        let mut index = 0;
+        while index < len {
+            step(index);
+            index += 1;
+        }
+    }
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(loops: impl FnOnce() -> R) -> R {
-            loops()
+        fn with_avx2(len: usize, step: impl FnMut(usize)) {
+            run(len, step);
         }
         // SAFETY: the processor has AVX2.
-        return unsafe { with_avx2(loops) };
+        return unsafe { with_avx2(len, step) };
     }
-    loops()
+    run(len, step);
+}
+
+/// Sets each output from what it was and its input.
+#[inline(always)]
+pub(super) fn update<A: Copy, B: Copy>(from: &[A], to: &mut [B], next: impl Fn(B, A) -> B) {
+    let (len, from, to) = (from.len().min(to.len()), from.as_ptr(), to.as_mut_ptr());
+    // SAFETY: the index is within both slices.
+    for_each(len, move |index| unsafe { *to.add(index) = next(*to.add(index), *from.add(index)) });
 }
 
 /// Sets each output from its input.
 #[inline(always)]
-pub(super) fn map<A: Copy, B>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B) {
-    vectorised(
-        #[inline(always)]
-        || to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from)),
-    );
+pub(super) fn map<A: Copy, B: Copy>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B) {
+    update(from, to, move |_, value| convert(value));
 }
 
-fn read<A: bytemuck::Pod, B>(from: &[u8], to: &mut [B], convert: impl Fn(A) -> B) {
+fn read<A: bytemuck::Pod, B: Copy>(from: &[u8], to: &mut [B], convert: impl Fn(A) -> B) {
     map(bytemuck::cast_slice(from), to, convert);
 }
 
@@ -51,22 +68,27 @@ pub(super) fn rounded(value: f32, high: f32) -> u32 {
     (clamped(value, high) + 8_388_608.0).to_bits()
 }
 
-/// Each of these four takes the bytes of as many values as the other slice has, aligned for their type.
-pub(super) fn decode(from: &[u8], element: ElementType, to: &mut [f32]) {
+/// Each of these four takes the bytes of as many values as the other slice has, aligned for their type. This one also
+/// puts each value through `then`.
+pub(super) fn decode(from: &[u8], element: ElementType, to: &mut [f32], then: impl Fn(f32) -> f32 + Copy) {
     match element {
-        ElementType::U8 => read(from, to, |value: u8| value.into()),
-        ElementType::U16 => read(from, to, |value: u16| value.into()),
-        ElementType::U32 => read(from, to, |value: u32| value as f32),
-        ElementType::U64 => read(from, to, |value: u64| value as f32),
-        ElementType::I8 => read(from, to, |value: i8| value.into()),
-        ElementType::I16 => read(from, to, |value: i16| value.into()),
-        ElementType::I32 => read(from, to, |value: i32| value as f32),
-        ElementType::I64 => read(from, to, |value: i64| value as f32),
-        ElementType::F16 => bytemuck::cast_slice::<u8, f16>(from).convert_to_f32_slice(to),
-        ElementType::Bf16 => read(from, to, |bits: u16| f32::from_bits(u32::from(bits) << 16)),
-        ElementType::F32 => to.copy_from_slice(bytemuck::cast_slice(from)),
-        ElementType::F64 => read(from, to, |value: f64| value as f32),
-        ElementType::Bool => read(from, to, |byte: u8| byte.min(1).into()),
+        ElementType::U8 => read(from, to, move |value: u8| then(value as f32)),
+        ElementType::U16 => read(from, to, move |value: u16| then(value as f32)),
+        ElementType::U32 => read(from, to, move |value: u32| then(value as f32)),
+        ElementType::U64 => read(from, to, move |value: u64| then(value as f32)),
+        ElementType::I8 => read(from, to, move |value: i8| then(value as f32)),
+        ElementType::I16 => read(from, to, move |value: i16| then(value as f32)),
+        ElementType::I32 => read(from, to, move |value: i32| then(value as f32)),
+        ElementType::I64 => read(from, to, move |value: i64| then(value as f32)),
+        ElementType::Bf16 => read(from, to, move |bits: u16| then(f32::from_bits((bits as u32) << 16))),
+        ElementType::F32 => read(from, to, then),
+        ElementType::F64 => read(from, to, move |value: f64| then(value as f32)),
+        ElementType::Bool => read(from, to, move |byte: u8| then(if byte == 0 { 0.0 } else { 1.0 })),
+        ElementType::F16 => {
+            let mut floats = [0.0; RUN];
+            bytemuck::cast_slice::<u8, f16>(from).convert_to_f32_slice(&mut floats[..to.len()]);
+            map(&floats, to, then);
+        }
     }
 }
 
@@ -91,15 +113,15 @@ pub(super) fn encode(from: &[f32], element: ElementType, to: &mut [u8]) {
 /// A `u64` that is too large for the result is too large for every image as well.
 pub(super) fn to_wholes(from: &[u8], element: ElementType, to: &mut [i64]) {
     match element {
-        ElementType::U8 => read(from, to, |value: u8| value.into()),
-        ElementType::U16 => read(from, to, |value: u16| value.into()),
-        ElementType::U32 => read(from, to, |value: u32| value.into()),
+        ElementType::U8 => read(from, to, |value: u8| value as i64),
+        ElementType::U16 => read(from, to, |value: u16| value as i64),
+        ElementType::U32 => read(from, to, |value: u32| value as i64),
         ElementType::U64 => read(from, to, |value: u64| value.try_into().unwrap_or(i64::MAX)),
-        ElementType::I8 => read(from, to, |value: i8| value.into()),
-        ElementType::I16 => read(from, to, |value: i16| value.into()),
-        ElementType::I32 => read(from, to, |value: i32| value.into()),
+        ElementType::I8 => read(from, to, |value: i8| value as i64),
+        ElementType::I16 => read(from, to, |value: i16| value as i64),
+        ElementType::I32 => read(from, to, |value: i32| value as i64),
         ElementType::I64 => read(from, to, |value: i64| value),
-        ElementType::Bool => read(from, to, |byte: u8| byte.min(1).into()),
+        ElementType::Bool => read(from, to, |byte: u8| (byte != 0) as i64),
         ElementType::F64 => read(from, to, |value: f64| value.round_ties_even() as i64),
         // The narrower floats are always scaled.
         ElementType::F16 | ElementType::Bf16 | ElementType::F32 => {}
@@ -109,7 +131,7 @@ pub(super) fn to_wholes(from: &[u8], element: ElementType, to: &mut [i64]) {
 pub(super) fn from_wholes(from: &[i64], element: ElementType, to: &mut [u8]) {
     macro_rules! saturating {
         ($type:ty) => {
-            write(from, to, |whole| whole.clamp(<$type>::MIN.into(), <$type>::MAX.into()) as $type)
+            write(from, to, |whole| whole.clamp(<$type>::MIN as i64, <$type>::MAX as i64) as $type)
         };
     }
     match element {

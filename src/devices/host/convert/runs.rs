@@ -1,7 +1,7 @@
 //! A run is a part of a row that is short enough to stay in the first-level cache. It is split into a lane for each
 //! channel, the lanes are converted, and they are merged again. Splitting and merging only move bits.
 
-use super::numbers::vectorised;
+use super::numbers::for_each;
 
 /// The most texels in a run.
 pub(super) const RUN: usize = 512;
@@ -104,8 +104,8 @@ impl Run {
                 Some(4) => unpack::<T, 4>(self.start.cast(), self.len, lanes),
                 _ => {
                     for (channel, lane) in lanes.into_iter().enumerate().take(self.channels) {
-                        let first = self.channel(channel);
-                        (0..self.len).for_each(|x| *lane.add(x) = *first.offset(x as isize * self.step).cast());
+                        let (first, step) = (self.channel(channel), self.step);
+                        for_each(self.len, move |x| *lane.add(x) = *first.offset(x as isize * step).cast());
                     }
                 }
             }
@@ -124,11 +124,11 @@ impl Run {
                 Some(4) => pack::<T, 4>(lanes, self.len, self.start.cast()),
                 _ => {
                     for (channel, lane) in lanes.into_iter().enumerate().take(self.channels) {
-                        let first = self.channel(channel);
-                        if self.step == self.size as isize {
+                        let (first, step) = (self.channel(channel), self.step);
+                        if step == self.size as isize {
                             first.cast::<T>().copy_from(lane, self.len);
                         } else {
-                            (0..self.len).for_each(|x| *first.offset(x as isize * self.step).cast() = *lane.add(x));
+                            for_each(self.len, move |x| *first.offset(x as isize * step).cast() = *lane.add(x));
                         }
                     }
                 }
@@ -138,29 +138,33 @@ impl Run {
 }
 
 /// # Safety
-/// `texels` must hold `len` texels, and the first `N` lanes as many values.
+/// `texels` must hold `len` texels, and the first `N` lanes as many values. `N` is 2 to 4.
 unsafe fn unpack<T: Copy, const N: usize>(texels: *const T, len: usize, lanes: [*mut T; 4]) {
-    vectorised(
-        #[inline(always)]
-        move || {
-            for x in 0..len {
-                // SAFETY: the caller's contract.
-                (0..N).for_each(|channel| unsafe { *lanes[channel].add(x) = *texels.add(N * x + channel) });
-            }
-        },
-    );
+    // SAFETY: the caller's contract.
+    for_each(len, move |x| unsafe {
+        *lanes[0].add(x) = *texels.add(N * x);
+        *lanes[1].add(x) = *texels.add(N * x + 1);
+        if N > 2 {
+            *lanes[2].add(x) = *texels.add(N * x + 2);
+        }
+        if N > 3 {
+            *lanes[3].add(x) = *texels.add(N * x + 3);
+        }
+    });
 }
 
 /// # Safety
 /// As for `unpack`.
 unsafe fn pack<T: Copy, const N: usize>(lanes: [*const T; 4], len: usize, texels: *mut T) {
-    vectorised(
-        #[inline(always)]
-        move || {
-            for x in 0..len {
-                // SAFETY: the caller's contract.
-                (0..N).for_each(|channel| unsafe { *texels.add(N * x + channel) = *lanes[channel].add(x) });
-            }
-        },
-    );
+    // SAFETY: the caller's contract.
+    for_each(len, move |x| unsafe {
+        *texels.add(N * x) = *lanes[0].add(x);
+        *texels.add(N * x + 1) = *lanes[1].add(x);
+        if N > 2 {
+            *texels.add(N * x + 2) = *lanes[2].add(x);
+        }
+        if N > 3 {
+            *texels.add(N * x + 3) = *lanes[3].add(x);
+        }
+    });
 }

@@ -1,6 +1,6 @@
 //! Video frames on the CPU.
 
-use super::numbers::{clamped, decode, encode, map, rounded, vectorised};
+use super::numbers::{clamped, decode, encode, for_each, map, rounded};
 use super::runs::{Lane, RUN, Run};
 use super::{Place, Region};
 use crate::hal::ElementType;
@@ -23,8 +23,8 @@ impl Region<'_> {
         // SAFETY: the run lies within the frame, which nothing writes during the copy.
         let ([samples, ..], values) = (unsafe { run.split(lanes) }, &mut values[..run.len]);
         match self.p.element {
-            ElementType::U8 => decode(samples, ElementType::U8, values),
-            _ => map(bytemuck::cast_slice(samples), values, |sample: u16| (sample >> 6).into()),
+            ElementType::U8 => map(samples, values, |sample| sample as f32),
+            _ => map(bytemuck::cast_slice(samples), values, |sample: u16| (sample >> 6) as f32),
         }
     }
 
@@ -53,17 +53,12 @@ impl Region<'_> {
                 map(&halved[..len.div_ceil(2)], chroma.as_chunks_mut().0, move |sample| [sample - grey; 2]);
             }
             let ([red, green, blue], (y, u, v)) = (&mut rgb, (&y, &u, &v));
-            vectorised(
-                #[inline(always)]
-                move || {
-                    for x in 0..len.min(RUN) {
-                        let luma = y[x] * p.scale + p.bias;
-                        red[x] = clamped(luma + p.weights[0] * v[x], p.opaque);
-                        green[x] = clamped(luma + p.weights[1] * u[x] + p.weights[2] * v[x], p.opaque);
-                        blue[x] = clamped(luma + p.weights[3] * u[x], p.opaque);
-                    }
-                },
-            );
+            for_each(len, move |x| {
+                let luma = y[x] * p.scale + p.bias;
+                red[x] = clamped(luma + p.weights[0] * v[x], p.opaque);
+                green[x] = clamped(luma + p.weights[1] * u[x] + p.weights[2] * v[x], p.opaque);
+                blue[x] = clamped(luma + p.weights[3] * u[x], p.opaque);
+            });
             let bytes = len * p.component.size();
             rgb.iter()
                 .zip(&mut lanes)
@@ -85,27 +80,21 @@ impl Region<'_> {
                 let row = ([x, y, 0], len);
                 // SAFETY: the run lies within the image, which nothing writes during the copy.
                 for (lane, values) in unsafe { self.in_image(row).split(&mut lanes) }.into_iter().zip(&mut rgb) {
-                    decode(lane, p.component, &mut values[..len]);
+                    decode(lane, p.component, &mut values[..len], move |value| clamped(value, p.opaque));
                     values[len.next_multiple_of(2) - 1] = values[len - 1];
                 }
-                let ([red, green, blue], [blues, reds], lumas) = (&rgb, &mut sums, &mut luma);
-                vectorised(
-                    #[inline(always)]
-                    move || {
-                        for pair in 0..len.div_ceil(2).min(RUN / 2) {
-                            for x in [2 * pair, 2 * pair + 1] {
-                                let (r, g, b) = (
-                                    clamped(red[x], p.opaque),
-                                    clamped(green[x], p.opaque),
-                                    clamped(blue[x], p.opaque),
-                                );
-                                lumas[x] = p.weights[0] * r + p.weights[1] * g + p.weights[2] * b;
-                                blues[pair] += b - lumas[x];
-                                reds[pair] += r - lumas[x];
-                            }
-                        }
-                    },
-                );
+                // Blue and red make way for their differences from luma.
+                let ([red, green, blue], lumas) = (&mut rgb, &mut luma);
+                for_each(len.next_multiple_of(2), move |x| {
+                    let (r, g, b) = (red[x], green[x], blue[x]);
+                    let luma = p.weights[0] * r + p.weights[1] * g + p.weights[2] * b;
+                    (lumas[x], blue[x], red[x]) = (luma, b - luma, r - luma);
+                });
+                for (sums, differences) in sums.iter_mut().zip([&rgb[2], &rgb[0]]) {
+                    for_each(RUN / 2, move |pair| {
+                        sums[pair] = sums[pair] + differences[2 * pair] + differences[2 * pair + 1]
+                    });
+                }
                 // SAFETY: the run lies within the frame.
                 unsafe { self.store_samples(&luma, [p.scale, p.bias], &mut lanes[0], self.in_memory(row)) };
             }
