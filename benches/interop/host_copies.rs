@@ -1,8 +1,10 @@
 //! Copies on the CPU, against GL's own upload and read. Each frame ends when GL has finished.
 
 use std::cell::RefCell;
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use glshare::{Device, Element, Host, Layout, Yuv, YuvFormat, YuvMatrix};
 
 use crate::Bench;
@@ -43,6 +45,59 @@ fn writing<'a, T: Element>(
     Ok(repeating(name, move || Ok(texture.copy_from(values, &layout, &())?)))
 }
 
+/// NumPy's conversion of CHW floats to RGBA8, in a process of its own. It goes plane by plane, which is more than twice
+/// as fast as with a transpose. It reads the floats, writes the texels, and then converts again for each byte that it reads.
+const NUMPY: &str = "
+import sys, numpy
+chw = numpy.frombuffer(sys.stdin.buffer.read(4 * 3 * 1080 * 1920), 'f4').reshape(3, 1080, 1920)
+rgba = numpy.full((1080, 1920, 4), 255, 'u1')
+def convert():
+    for channel in range(3):
+        rgba[..., channel] = (chw[channel].clip(0, 1) * 255 + 0.5).astype('u1')
+convert()
+reply = rgba.tobytes()
+while sys.stdout.buffer.write(reply) and not sys.stdout.buffer.flush() and (reply := sys.stdin.buffer.read(1)):
+    convert()
+";
+
+struct NumPy(Child);
+
+impl NumPy {
+    /// Runs the Python that `PYTHON` names, or `python3`.
+    fn start() -> Result<Self> {
+        let mut command = Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
+        Ok(Self(
+            command.args(["-c", NUMPY]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?,
+        ))
+    }
+
+    fn ask(&mut self, question: &[u8], answer: &mut [u8]) -> Result<()> {
+        self.0.stdin.as_mut().context("it has no input")?.write_all(question)?;
+        Ok(self.0.stdout.as_mut().context("it has no output")?.read_exact(answer)?)
+    }
+}
+
+impl Drop for NumPy {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        _ = self.0.wait();
+    }
+}
+
+fn against_numpy(host: &Host, chw: &[f32], rgba: &[u8], upload: impl Fn() -> Result<()>) -> Result<()> {
+    let (floats, mut found) = (Vec::from_iter(chw.iter().flat_map(|value| value.to_ne_bytes())), vec![0; rgba.len()]);
+    let Ok(mut numpy) = NumPy::start().and_then(|mut numpy| numpy.ask(&floats, &mut found).map(|()| numpy)) else {
+        println!("\nskipped the comparison with NumPy: set PYTHON to a Python that has it");
+        return Ok(());
+    };
+    ensure!(found == rgba, "NumPy's conversion is wrong");
+    let contenders = [
+        repeating("NumPy's conversion, and glTexSubImage2D", || numpy.ask(&[1], &mut [0]).and_then(|()| upload())),
+        writing(host, "from CHW f32", chw, Layout::planar(WIDTH, HEIGHT, 3), rgba)?.goal(3.0),
+    ];
+    Table::new("CHW f32 to RGBA8 on the CPU, 1920x1080").frames(FRAMES).with(contenders).run()
+}
+
 pub fn run(bench: &Bench<'_, Host>) -> Result<()> {
     let words: Vec<_> = WORK.stamped(7).map(|word| word | 0xff00_0000).collect();
     let rgba: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
@@ -76,6 +131,7 @@ pub fn run(bench: &Bench<'_, Host>) -> Result<()> {
         repeating("from NV12", || Ok(video.copy_from_yuv(&planes, &nv12, &())?)),
     ];
     Table::new("Writes on the CPU, 1920x1080 RGBA8").frames(FRAMES).with(writes).run()?;
+    against_numpy(host, &chw, &rgba, upload)?;
 
     let texture = RefCell::new(host.create_texture(&WORK.desc())?);
     texture.borrow_mut().upload(0, &rgba)?;
