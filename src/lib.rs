@@ -107,5 +107,5 @@ pub mod guide {}
 
 /// Compiles and runs the manual's programs.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"), include_str!("../docs/copies.md"))]
 struct Manual;
