@@ -86,8 +86,8 @@ INLINE Bits narrow(long long whole, unsigned type) {
     return min(max(whole, is_signed(type) ? ~high : 0ll), high);
 }
 
-// Each of these two converts several values, so that it looks at the type only once. `InImage` leaves out the types that
-// no image has.
+// Each of these two converts several values, so that it looks at the type only once. `InImage` leaves out the types
+// that no image has.
 template <bool InImage, unsigned N>
 INLINE void decode(const Bits (&bits)[N], unsigned type, float (&values)[N]) {
     if (type == F32) EACH(i, N) values[i] = __uint_as_float(bits[i]);
@@ -395,8 +395,8 @@ extern "C" __global__ void yuv_from_image(const Job job) {
     store_sample(p, chroma_place(job, 1, left, top), red * p.weights[4] + no_colour(p));
 }
 
-// ---- The usual case: a 2D RGBA8 image, and rows that can be taken four texels at a time with aligned loads and stores.
-// src/devices/cuda/convert.rs says when these run in place of `to_image` and `yuv_to_image`.
+// ---- The usual case: a 2D RGBA8 image, and rows that can be taken four texels at a time with aligned loads and
+// stores. src/devices/cuda/convert.rs says when these run in place of `to_image` and `yuv_to_image`.
 
 // `load` gives the raw memory of four texels, and `convert` turns that into their words. All loads come first.
 template <class Load, class Convert>
@@ -416,7 +416,7 @@ INLINE void for_fours(const Job &job, Load load, Convert convert) {
 
 INLINE unsigned part(unsigned bytes, unsigned i) { return bytes >> 8 * i & 0xff; }
 INLINE unsigned part(uint2 halves, unsigned i) { return (i < 2 ? halves.x : halves.y) >> 16 * (i % 2) & 0xffff; }
-INLINE unsigned part(uint4 words, unsigned i) { return i == 0 ? words.x : i == 1 ? words.y : i == 2 ? words.z : words.w; }
+INLINE unsigned part(uint4 w, unsigned i) { return i == 0 ? w.x : i == 1 ? w.y : i == 2 ? w.z : w.w; }
 
 // The selector of `__byte_perm` that puts a word's channels in the image's order, with the second word's alpha if the
 // memory has none.

@@ -46,7 +46,8 @@ fn writing<'a, T: Element>(
 }
 
 /// NumPy's conversion of CHW floats to RGBA8, in a process of its own. It goes plane by plane, which is more than twice
-/// as fast as with a transpose. It reads the floats, writes the texels, and then converts again for each byte that it reads.
+/// as fast as with a transpose. It reads the floats, writes the texels, and then converts again for each byte that it
+/// reads.
 const NUMPY: &str = "
 import sys, numpy
 chw = numpy.frombuffer(sys.stdin.buffer.read(4 * 3 * 1080 * 1920), 'f4').reshape(3, 1080, 1920)

@@ -7,8 +7,8 @@ use crate::engine::transfer::{Home, LinearMemory, Planes};
 use crate::hal::ElementType;
 use crate::types::{Result, Sealed, TOKEN, Token, ensure};
 
-/// A type that copies convert from and to: an integer of 8 to 64 bits, [`f16`](half::f16), [`bf16`](half::bf16), `f32` or
-/// `f64`. Booleans are bytes with a [`boolean`](crate::Layout::boolean) layout.
+/// A type that copies convert from and to: an integer of 8 to 64 bits, [`f16`](half::f16), [`bf16`](half::bf16), `f32`
+/// or `f64`. Booleans are bytes with a [`boolean`](crate::Layout::boolean) layout.
 pub trait Element: Sealed + Pod {
     #[doc(hidden)]
     const TYPE: ElementType;

@@ -1,5 +1,5 @@
-//! Views: what a mapping lends of each object. Each device adds its own methods to them, which give pointers and surfaces
-//! for CUDA, memory objects for OpenCL, and slices for the CPU.
+//! Views: what a mapping lends of each object. Each device adds its own methods to them, which give pointers and
+//! surfaces for CUDA, memory objects for OpenCL, and slices for the CPU.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -119,8 +119,8 @@ impl<'v, D: Device> TextureView<'v, D> {
         lend_planes_mut([None; 3], planes, self.stream, &mut |planes| self.run(Transfer::ToYuv(planes, *frame)))
     }
 
-    /// Converts each of several images into one layer of `layout`, as [`copy_to`](Self::copy_to) would. On CUDA, sixteen
-    /// small images share one launch. After an error, some of the layers may have been written.
+    /// Converts each of several images into one layer of `layout`, as [`copy_to`](Self::copy_to) would. On CUDA,
+    /// sixteen small images share one launch. After an error, some of the layers may have been written.
     ///
     /// ```
     /// # use glshare::*;
@@ -152,7 +152,8 @@ impl<'v, D: Device> TextureView<'v, D> {
 
     fn run(&self, transfer: Transfer) -> Result<()> {
         let plan = transfer.plan(&self.memory.shape, self.level)?;
-        // SAFETY: a view exists only while the device has the image, and the transfer's memory has been lent for this stream.
+        // SAFETY: a view exists only while the device has the image, and the transfer's memory has been lent for this
+        // stream.
         unsafe { plan.run(self.memory, D::queue(self.stream, TOKEN)) }
     }
 

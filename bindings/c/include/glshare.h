@@ -320,8 +320,8 @@ typedef struct glshare_layout {
 // The chroma plane and colour space of an NV12 frame. A glshare_layout describes its luma plane.
 typedef struct glshare_nv12 {
     size_t size;
-    // The offset in bytes from the start of the memory to the chroma plane. By default, it follows the last row of luma;
-    // but 0 is the start of the memory if `chroma_pitch` is set and luma starts at least that far in.
+    // The offset in bytes from the start of the memory to the chroma plane. By default, it follows the last row of
+    // luma; but 0 is the start of the memory if `chroma_pitch` is set and luma starts at least that far in.
     size_t chroma_offset;
     // The bytes from one row of chroma to the next. The default is the pitch of luma, rounded up to an even number.
     size_t chroma_pitch;
@@ -342,8 +342,8 @@ typedef struct glshare_yuv {
     size_t bytes[3];
     // Where each plane starts in its memory. In a memory that holds the whole frame, each by default follows the last.
     size_t offsets[3];
-    // The distance from one row of each plane to the next. By default, the first plane is tightly packed, and chroma has
-    // the first plane's pitch, or for I420 half of it.
+    // The distance from one row of each plane to the next. By default, the first plane is tightly packed, and chroma
+    // has the first plane's pitch, or for I420 half of it.
     size_t pitches[3];
     // A GLSHARE_VIDEO_ constant.
     uint32_t format;
@@ -682,10 +682,9 @@ glshare_status glshare_copy_from_nv12(glshare_object image,
 // Converts a video frame into a region of a four-channel image. Chroma is not interpolated.
 glshare_status glshare_copy_from_yuv(glshare_object image, const struct glshare_yuv *source, void *stream);
 
-// Converts a region of a four-channel image into a video frame. A chroma sample is the mean of the texels that it covers.
-glshare_status glshare_copy_to_yuv(glshare_object image,
-                                   const struct glshare_yuv *destination,
-                                   void *stream);
+// Converts a region of a four-channel image into a video frame. A chroma sample is the mean of the texels that it
+// covers.
+glshare_status glshare_copy_to_yuv(glshare_object image, const struct glshare_yuv *destination, void *stream);
 
 // Runs `count` copies in order, on objects of one device, with one hand-off for all the objects that GL has. An object
 // that is mapped stays so, and `stream` must be its map's. Every copy is checked before any is queued.

@@ -1,5 +1,5 @@
-//! The C functions that convert between a shared object and the device's linear memory, and the structs that describe that
-//! memory.
+//! The C functions that convert between a shared object and the device's linear memory, and the structs that describe
+//! that memory.
 
 use std::ffi::c_void;
 
@@ -106,8 +106,8 @@ unsafe impl Versioned for glshare_layout {
 #[repr(C)]
 pub struct glshare_nv12 {
     pub size: usize,
-    /// The offset in bytes from the start of the memory to the chroma plane. By default, it follows the last row of luma;
-    /// but 0 is the start of the memory if `chroma_pitch` is set and luma starts at least that far in.
+    /// The offset in bytes from the start of the memory to the chroma plane. By default, it follows the last row of
+    /// luma; but 0 is the start of the memory if `chroma_pitch` is set and luma starts at least that far in.
     pub chroma_offset: usize,
     /// The bytes from one row of chroma to the next. The default is the pitch of luma, rounded up to an even number.
     pub chroma_pitch: usize,
@@ -134,8 +134,8 @@ pub struct glshare_yuv {
     pub bytes: [usize; 3],
     /// Where each plane starts in its memory. In a memory that holds the whole frame, each by default follows the last.
     pub offsets: [usize; 3],
-    /// The distance from one row of each plane to the next. By default, the first plane is tightly packed, and chroma has
-    /// the first plane's pitch, or for I420 half of it.
+    /// The distance from one row of each plane to the next. By default, the first plane is tightly packed, and chroma
+    /// has the first plane's pitch, or for I420 half of it.
     pub pitches: [usize; 3],
     /// A GLSHARE_VIDEO_ constant.
     pub format: u32,
@@ -428,7 +428,8 @@ pub unsafe extern "C" fn glshare_copy_from_yuv(
     })
 }
 
-/// Converts a region of a four-channel image into a video frame. A chroma sample is the mean of the texels that it covers.
+/// Converts a region of a four-channel image into a video frame. A chroma sample is the mean of the texels that it
+/// covers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn glshare_copy_to_yuv(
     image: glshare_object,

@@ -106,7 +106,8 @@ float value_of(uint key) { return as_float(key ^ (as_int(~key) >> 31 | 1u << 31)
 #define OUTSIDE (X >= p.size[0] || Y >= p.size[1])
 #define TEXEL(x, y) AT(p->origin[0] + (x), p->origin[1] + (p->flip ? p->size[1] - 1 - (y) : (y)), p->origin[2] + Z)
 
-// OpenCL's images take values and not bits. Each is one that the image holds exactly, since a write may round either way.
+// OpenCL's images take values and not bits. Each is one that the image holds exactly, since a write may round either
+// way.
 void write_texel(__write_only IMAGE image, const Parameters *p, const ulong *c) {
     uint type = p->component;
     uint4 bits = (uint4)(c[0], c[1], c[2], c[3]);

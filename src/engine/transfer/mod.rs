@@ -17,6 +17,7 @@ pub use layout::Layout;
 pub use nv12::Nv12;
 #[cfg(feature = "dynamic")]
 pub use nv12::nv12_with_chroma;
+#[cfg(feature = "dynamic")]
 pub(crate) use plan::Plan;
 pub use plan::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
 #[cfg(feature = "cuda")]

@@ -69,6 +69,7 @@ pub struct ByteOffsets {
 
 /// What the device is to do.
 #[derive(Clone, Copy)]
+#[allow(clippy::large_enum_variant, reason = "a box would make every copy allocate")]
 pub(super) enum Work {
     /// The kernel's memories are those of the plan that have these indices.
     Convert(Conversion, [usize; 3]),
