@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use bytemuck::{cast_slice, pod_read_unaligned};
 use glshare::{Format, Host, ImageDesc, Layout, Texture, bf16, f16};
 use glshare_testkit::rig::Rig;
-use glshare_testkit::suite::Suite;
+use glshare_testkit::suite::{Suite, gpu_is_required};
 use glshare_testkit::{on_cuda_routes, on_every_route, on_opencl_routes};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -28,7 +28,10 @@ pub fn add(suite: &mut Suite) {
     on_opencl_routes!(suite, a_device_and_the_host_copy_to_the_same_values);
 }
 
-const CASES: u32 = 200;
+/// The suite runs once on a GPU, and without one it runs for each kind of GL.
+fn case_count() -> u32 {
+    if gpu_is_required() { 300 } else { 110 }
+}
 
 /// Bytes with a `boolean` layout. Other bytes are `Unorm`.
 const BOOL: Scalar = Scalar(Kind::Unsigned, 1);
@@ -334,24 +337,28 @@ struct Contents {
 
 fn copy_from_converts_the_region_and_nothing_else<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let lab = Lab::new(rig)?;
-    check_property(CASES, cases(&lab, Direction::ToImage), |case| case.check(&lab, Direction::ToImage))
+    check_property(case_count(), cases(&lab, Direction::ToImage), |case| case.check(&lab, Direction::ToImage))
 }
 
 fn copy_to_converts_the_region_and_nothing_else<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let lab = Lab::new(rig)?;
-    check_property(CASES, cases(&lab, Direction::FromImage), |case| case.check(&lab, Direction::FromImage))
+    check_property(case_count(), cases(&lab, Direction::FromImage), |case| case.check(&lab, Direction::FromImage))
 }
 
 fn the_usual_layouts_are_converted_like_any_other<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let lab = Lab::new(rig)?;
-    check_property(CASES / 2, usual_cases(&lab, Direction::ToImage), |case| case.check(&lab, Direction::ToImage))?;
-    check_property(CASES / 8, usual_cases(&lab, Direction::FromImage), |case| case.check(&lab, Direction::FromImage))
+    check_property(case_count() / 2, usual_cases(&lab, Direction::ToImage), |case| {
+        case.check(&lab, Direction::ToImage)
+    })?;
+    check_property(case_count() / 8, usual_cases(&lab, Direction::FromImage), |case| {
+        case.check(&lab, Direction::FromImage)
+    })
 }
 
 fn an_images_own_format_is_copied_like_any_other<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let lab = Lab::new(rig)?;
     [Direction::ToImage, Direction::FromImage].into_iter().try_for_each(|direction| {
-        check_property(CASES / 4, own_format_cases(&lab, direction), |case| case.check(&lab, direction))
+        check_property(case_count() / 4, own_format_cases(&lab, direction), |case| case.check(&lab, direction))
     })
 }
 
@@ -393,7 +400,7 @@ fn a_device_and_the_host_copy_to_the_same_values<D: Probe>(rig: &Rig<D>) -> Resu
     };
     [Direction::ToImage, Direction::FromImage].into_iter().try_for_each(|direction| {
         let all = prop_oneof![2 => cases(&device, direction), 1 => usual_cases(&device, direction)];
-        check_property(CASES / 2, all, |case| {
+        check_property(case_count() / 2, all, |case| {
             let ([_, found], [_, expected]) = (case.run(&device, direction)?, case.run(&host, direction)?);
             let scalar = Pixels::of(case.region.desc.format).scalar;
             same("the memory", &bits(case.element, &found.memory), &bits(case.element, &expected.memory))?;
@@ -412,7 +419,7 @@ fn clear_saturates_and_sets_just_what_it_is_asked_to<D: Probe>(rig: &Rig<D>) -> 
     ];
     let cases =
         (Region::any(&lab.features, lab.formats(Format::ALL)), proptest::array::uniform4(channel), any::<bool>());
-    check_property(CASES / 2, cases, |&(Region { desc, level, .. }, value, every_level)| {
+    check_property(case_count() / 2, cases, |&(Region { desc, level, .. }, value, every_level)| {
         let (mut texture, image) = lab.create(&desc)?;
         (0..desc.levels).try_for_each(|level| image.write(level, &image.pattern(1, level)))?;
         if every_level {
