@@ -350,6 +350,16 @@ fn the_usual_layouts_are_converted_like_any_other<D: Probe>(rig: &Rig<D>) -> Res
     check_property(case_count() / 2, usual_cases(&lab, Direction::ToImage), |case| {
         case.check(&lab, Direction::ToImage)
     })?;
+    // CUDA has one more kernel, for RGBA and BGRA bytes that keep their values.
+    let (element, order) = (ELEMENTS[0], || Order::Interleaved(None));
+    let bytes = usual_cases(&lab, Direction::ToImage).prop_map(|case| Case {
+        element,
+        channels: 4,
+        order: order(),
+        range: Range::Usual,
+        ..case
+    });
+    check_property(case_count() / 8, bytes, |case| case.check(&lab, Direction::ToImage))?;
     check_property(case_count() / 8, usual_cases(&lab, Direction::FromImage), |case| {
         case.check(&lab, Direction::FromImage)
     })
