@@ -10,6 +10,8 @@ use glshare::cudarc::driver::{CudaContext, result};
 pub use glshare_testkit::app::{generate, gl_objects};
 use glshare_testkit::context::Platform;
 use glshare_testkit::glx;
+#[cfg(windows)]
+use glshare_testkit::wgl;
 use libloading::Library;
 
 use super::frame::{InGl, Size};
@@ -134,13 +136,24 @@ pub fn take_cuda_contexts() -> Result<Vec<CUcontext>> {
 
 /// Makes GL contexts of the kind that the current one is. Unlike a headless one, they really end when dropped.
 pub enum GlContexts {
-    Egl { display: usize, config: usize, attributes: &'static [i32] },
+    Egl {
+        display: usize,
+        config: usize,
+        attributes: &'static [i32],
+    },
     Glx(Arc<glx::Display>),
+    #[cfg(windows)]
+    Wgl(wgl::Window),
 }
 
 pub enum GlContext {
-    Egl { display: usize, context: usize },
+    Egl {
+        display: usize,
+        context: usize,
+    },
     Glx(glx::Context),
+    #[cfg(windows)]
+    Wgl(wgl::Context),
 }
 
 impl GlContexts {
@@ -152,6 +165,8 @@ impl GlContexts {
         const PROFILE: i32 = 0x30fd;
         let attributes: &[i32] = match Platform::from_environment()? {
             Platform::Glx => return Ok(Self::Glx(glx::Display::of_this_thread()?)),
+            #[cfg(windows)]
+            _ if cfg!(windows) => return wgl::Window::of_current_context().map(Self::Wgl),
             Platform::Egl => &[MAJOR, 3, MINOR, 3, PROFILE, 1, NONE],
             Platform::Compatibility => &[MAJOR, 3, MINOR, 3, PROFILE, 2, NONE],
             Platform::Gles => &[MAJOR, 3, NONE],
@@ -178,6 +193,10 @@ impl GlContexts {
                 return glx::Context::sharing(display, Some(other)).map(GlContext::Glx);
             }
             (Self::Glx(display), _) => return glx::Context::new(display).map(GlContext::Glx),
+            #[cfg(windows)]
+            (&Self::Wgl(window), _) => {
+                return wgl::Context::sharing(window, sharing_with.map_or(0, GlContext::address)).map(GlContext::Wgl);
+            }
             (&Self::Egl { display, config, attributes }, _) => (display, config, attributes),
         };
         let shared = sharing_with.map_or(0, GlContext::address);
@@ -213,6 +232,8 @@ impl GlContext {
         match *self {
             Self::Egl { display, context } => ensure!(egl_make_current(display, context), "eglMakeCurrent failed"),
             Self::Glx(ref context) => context.make_current()?,
+            #[cfg(windows)]
+            Self::Wgl(ref context) => context.make_current()?,
         }
         Ok(())
     }
@@ -222,6 +243,8 @@ impl GlContext {
         match *self {
             Self::Egl { display, .. } => _ = egl_make_current(display, 0),
             Self::Glx(ref context) => context.make_none_current(),
+            #[cfg(windows)]
+            Self::Wgl(ref context) => context.make_none_current(),
         }
     }
 
@@ -229,6 +252,8 @@ impl GlContext {
         match *self {
             Self::Egl { context, .. } => context,
             Self::Glx(ref context) => context.address(),
+            #[cfg(windows)]
+            Self::Wgl(ref context) => context.address(),
         }
     }
 }

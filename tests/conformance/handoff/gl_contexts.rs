@@ -197,7 +197,9 @@ fn what_is_dropped_after_its_context_is_freed<D: TestDevice>(rig: &Rig<D>) -> Re
         texture.stamp(&device, &worker, 1)?;
         app::finish();
         drop(window);
-        refused(texture.load(2), ContextLost, "has been destroyed")?;
+        // WGL cannot be asked whether a context still exists.
+        let (kind, words) = if cfg!(windows) { (NoContext, "is current") } else { (ContextLost, "has been destroyed") };
+        refused(texture.load(2), kind, words)?;
         drop((texture, worker, device));
         rig.context.make_current()
     };

@@ -10,18 +10,20 @@ use glshare_testkit::driver::TestDriver;
 use glshare_testkit::rig::{HostWorker, Rig, TestDevice, Worker};
 use glshare_testkit::suite::{Skip, Suite, expects, only_if};
 use glshare_testkit::{alone, on_every_route};
+#[cfg(unix)]
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::census::{Census, descriptors};
+use super::census::Census;
 use super::frame::{Frame, SMALL};
 use super::{app, refused};
 use crate::rings::support::picture;
 
 pub fn add(suite: &mut Suite) {
     on_every_route!(suite, an_absurd_size_is_refused_before_any_driver_is_asked);
+    #[cfg(unix)]
+    alone!(suite, running_out_of_descriptors_names_the_limit);
     alone!(
         suite,
-        running_out_of_descriptors_names_the_limit,
         a_full_gpu_harms_nothing_at_any_step_of_the_first_use,
         a_headless_context_can_be_made_after_egl_was_terminated,
         a_reset_cuda_context_is_named_and_left_alone,
@@ -41,13 +43,14 @@ fn an_absurd_size_is_refused_before_any_driver_is_asked<D: TestDevice>(rig: &Rig
     Census::take(rig)?.is_back_at(&before)
 }
 
+#[cfg(unix)]
 fn running_out_of_descriptors_names_the_limit() -> Result<()> {
     let rig = Rig::<Cuda>::open(Route::External)?;
     let (mut texture, usual) = (Texture::create(&rig.device, SMALL)?, getrlimit(Resource::Nofile));
     let before = Census::take(&rig)?;
     // Only the real driver keeps a descriptor for each slot, and so runs out in the middle of the call.
     for spare in [0, 8].into_iter().chain(TestDriver::get().is_none().then_some(100)) {
-        setrlimit(Resource::Nofile, Rlimit { current: Some((descriptors()? + spare) as u64), ..usual })?;
+        setrlimit(Resource::Nofile, Rlimit { current: Some((super::census::descriptors()? + spare) as u64), ..usual })?;
         let result = Texture::ping_pong(&rig.device, SMALL, 256);
         setrlimit(Resource::Nofile, usual)?;
         refused(result, OutOfMemory, "ulimit -n").with_context(|| format!("with {spare} to spare"))?;
@@ -100,7 +103,7 @@ fn a_full_gpu_harms_nothing_at_any_step_of_the_first_use() -> Result<()> {
 }
 
 fn a_headless_context_can_be_made_after_egl_was_terminated() -> Result<()> {
-    only_if(Platform::from_environment()? != Platform::Glx, "EGL")?;
+    only_if(cfg!(unix) && Platform::from_environment()? != Platform::Glx, "EGL")?;
     let first = context::Context::from_environment()?;
     let display = app::egl_display();
     drop(first);

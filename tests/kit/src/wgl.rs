@@ -34,10 +34,10 @@ pub struct Context {
 }
 
 impl Context {
-    /// A new compatibility context, which is made current.
-    pub fn sharing(window: Window, with: Option<&Self>) -> Result<Self> {
+    /// A new compatibility context, which is made current. `with` is the address of the one to share with, or 0.
+    pub fn sharing(window: Window, with: usize) -> Result<Self> {
         // SAFETY: the device context has a pixel format, and the list of attributes is empty.
-        let handle = unsafe { (window.create)(window.device_context, with.map_or(0, Self::address), &0) };
+        let handle = unsafe { (window.create)(window.device_context, with, &0) };
         ensure!(handle != 0, "wglCreateContextAttribsARB failed");
         let made = Self { window, handle };
         made.make_current().map(|()| made)
