@@ -13,6 +13,7 @@ pub mod opencl;
 pub mod rig;
 pub mod stamp;
 pub mod suite;
+#[cfg(unix)]
 pub mod wayland;
 #[cfg(windows)]
 pub mod wgl;
