@@ -76,8 +76,10 @@ impl Kernels {
     /// As for `Backend::convert`, with the image of the conversion's level.
     pub(super) unsafe fn launch(&self, context: &Context, image: Id, conversion: &Conversion, queue: Id) -> Result<()> {
         let (driver, parameters) = (self.driver, &conversion.parameters);
+        // Since OpenCL 1.2 a device can say this without listing the extension, and under Wine it does.
+        let has_doubles = || context.gpu.has("cl_khr_fp64") || context.gpu.device.double_fp_config().unwrap_or(0) != 0;
         ensure!(
-            parameters.element != ElementType::F64 || context.gpu.has("cl_khr_fp64"),
+            parameters.element != ElementType::F64 || has_doubles(),
             Unsupported,
             "OpenCL on \"{}\" has no double precision (it lacks cl_khr_fp64): copy f32 instead",
             context.gpu.name

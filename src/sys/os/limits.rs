@@ -10,8 +10,17 @@ pub(crate) fn host_memory() -> Option<u64> {
         let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
         u64::try_from(pages).ok()?.checked_mul(size.try_into().ok()?)
     }
-    #[cfg(not(unix))]
-    None
+    #[cfg(windows)]
+    {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GlobalMemoryStatusEx(status: *mut [u64; 8]) -> i32;
+        }
+        // A `MEMORYSTATUSEX` starts with its own size, and its second word is the size of the machine's memory.
+        let mut status = [64, 0, 0, 0, 0, 0, 0, 0];
+        // SAFETY: the array has the size that it states.
+        (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status[1])
+    }
 }
 
 /// Checks that the process can open this many more descriptors. A driver that runs out of them gives only a bare code.

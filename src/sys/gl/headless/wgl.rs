@@ -6,6 +6,7 @@ use std::sync::{Mutex, mpsc};
 use libloading::Library;
 
 use super::{Headless, HeadlessOptions, Profile, current_on_another_thread};
+use crate::sys::gl::platform::wgl::CreateContext;
 use crate::sys::gl::platform::{address, functions};
 use crate::types::{Error, Result, error, lock, report};
 
@@ -32,9 +33,6 @@ functions! {
         wglMakeCurrent(Handle, Handle) -> i32;
     }
 }
-
-/// `wglCreateContextAttribsARB`, which is the only function that is asked of `wglGetProcAddress` here.
-type CreateContext = unsafe extern "system" fn(Handle, Handle, *const i32) -> Handle;
 
 /// Room for an `MSG`, which is only passed on.
 type Message = [u64; 8];

@@ -39,7 +39,7 @@ mod glx;
 #[cfg(unix)]
 mod glx_known;
 #[cfg(windows)]
-mod wgl;
+pub(super) mod wgl;
 
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;
