@@ -36,6 +36,11 @@ pub(crate) fn insert<T: HandleType>(value: T) -> *mut T::Opaque {
     std::ptr::without_provenance_mut(number << PART_BITS)
 }
 
+/// Whether the handles name different parts of one value.
+pub(crate) fn are_siblings<H>(one: *mut H, other: *mut H) -> bool {
+    one != other && one.addr() >> PART_BITS == other.addr() >> PART_BITS
+}
+
 /// The handle of one part of `whole`. It is valid until `whole` is destroyed.
 pub(crate) fn part_of<W, P>(whole: *mut W, part: usize) -> Result<*mut P> {
     if part >> PART_BITS != 0 {

@@ -8,10 +8,10 @@ use glshare::ffi::{self, Access, View};
 
 use crate::arguments::{Out, Versioned, array, constant};
 use crate::device::Device;
-use crate::handles::{Claim, HandleType};
+use crate::handles::{Claim, HandleType, are_siblings};
 use crate::object::{self, Object, ObjectRef};
 use crate::object_handle::glshare_object;
-use crate::status::{Result, call, glshare_status};
+use crate::status::{Failure, Result, call, glshare_status, invalid};
 
 /// The device reads the object, or writes a part of it.
 pub const GLSHARE_ACCESS_READ_WRITE: u32 = 0;
@@ -108,7 +108,9 @@ impl Batch {
         let (mut batch, mut first) = (Self(SPARE.try_with(Cell::take).unwrap_or_default()), None);
         for (index, &object) in objects.iter().enumerate() {
             let access = accesses.map_or(GLSHARE_ACCESS_READ_WRITE, |accesses| accesses[index]);
-            let mut claim = Claim::new(object, Object::NAME)?;
+            let has_sibling = || objects[..index].iter().any(|&earlier| are_siblings(earlier, object));
+            let mut claim =
+                Claim::new(object, Object::NAME).map_err(|why| if has_sibling() { siblings() } else { why })?;
             let (_, device) = ObjectRef::of(&mut claim)?.object_mut()?;
             first.get_or_insert_with(|| device.clone());
             batch.0.push((claim, constant(access, "GLSHARE_ACCESS_", known)?));
@@ -120,6 +122,13 @@ impl Batch {
         // This leaves none out, because `claim` has already made the same calls.
         self.0.iter_mut().filter_map(|(claim, access)| Some((ObjectRef::of(claim).ok()?.object_mut().ok()?.0, *access)))
     }
+}
+
+fn siblings() -> Failure {
+    invalid!(
+        "two objects of one ping-pong cannot be mapped together: glshare_ping_pong_begin and glshare_ping_pong_advance hand \
+         over the front and the next frame themselves"
+    )
 }
 
 impl Drop for Batch {

@@ -71,6 +71,8 @@ ON_HOST(steps_out_of_order_are_refused) {
     FAILS(glshare_ping_pong_cancel(frames), INVALID_ARGUMENT, "no step");
     FAILS(glshare_object_memory(next, 0, &memory), INVALID_ARGUMENT, "during a step");
     FAILS(glshare_object_destroy(front), INVALID_HANDLE, "");
+    glshare_object pair[] = {front, next};
+    FAILS(glshare_map(pair, NULL, 2, NULL), INVALID_ARGUMENT, "glshare_ping_pong_begin");
 
     OK(glshare_map(&front, NULL, 1, NULL));
     device_write(front, stamp(1));
