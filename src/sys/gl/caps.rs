@@ -125,7 +125,8 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
     let desktop = |version, extension| !es && (number >= version || has(extension));
     let embedded = |version| es && number >= version;
     // Under WSL a compatibility context may call itself GL 3.1, and still have all of GL 3.3 that the library uses.
-    if !es && !(desktop((3, 2), "GL_ARB_sync") && desktop((3, 3), "GL_ARB_sampler_objects")) {
+    let is_enough = es || (desktop((3, 2), "GL_ARB_sync") && desktop((3, 3), "GL_ARB_sampler_objects"));
+    if !is_enough {
         return Err(too_old());
     }
     let compatibility = match number {

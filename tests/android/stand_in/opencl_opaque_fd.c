@@ -57,7 +57,7 @@ static cl_mem create_image(cl_context context, const cl_mem_properties *properti
     if (!import_memory(fd, &shared)) return refuse(status, CL_INVALID_PROPERTY);
     shared.format = *format;
     // Moving every texel a little stands for a layout that is not GL's.
-    if (option("other-tiling")) shared.start = (char *)shared.start + 128;
+    if (option("other-tiling")) shared.start += 128;
     cl_mem made = share(context, EXTERNAL, flags, &shared, desc, status);
     if (!made) return NULL;
     size_t texel_bytes = 0, slices = desc->image_depth ?: desc->image_array_size ?: 1;
