@@ -47,9 +47,11 @@ install:
 	$(CARGO) build $(BUILD_$(PROFILE)) --lib --bin glshare
 	scripts/install "$(BUILT)/$(PROFILE:dev=debug)" "$(DESTDIR)$(PREFIX)"
 
+# Zig's linker makes the wheel for an older glibc than this machine's. It is a large download, which the tests do not need.
 wheel: $(VENV)/installed
+	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check ziglang==0.17.1
 	rm -rf "$(TARGET)/wheels"
-	$(MATURIN) --release --out "$(TARGET)/wheels"
+	PATH="$(VENV)/bin:$$PATH" $(MATURIN) --release --zig --compatibility manylinux_2_28 --out "$(TARGET)/wheels"
 
 bench: wheel
 	$(MAKE) install PROFILE=release DESTDIR= PREFIX="$(TARGET)/bench-prefix"

@@ -28,6 +28,8 @@ const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture Bl
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetBufferParameteri64v GetTexImage
     GetTexLevelParameteriv GetTextureImage GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf
     TexStorage2D TexStorage3D
+    ActiveTexture BindImageTexture BindSampler CreateProgram CreateShaderProgramv DeleteProgram DispatchCompute
+    GetIntegeri_v GetProgramStageiv GetProgramiv UseProgram
     BufferStorageMemEXT CreateMemoryObjectsEXT DeleteMemoryObjectsEXT DeleteSemaphoresEXT GenSemaphoresEXT
     GetUnsignedBytei_vEXT GetUnsignedBytevEXT ImportMemoryFdEXT ImportSemaphoreFdEXT MemoryObjectParameterivEXT
     SemaphoreParameterui64vEXT SignalSemaphoreEXT TexStorageMem2DEXT TexStorageMem3DEXT WaitSemaphoreEXT";

@@ -30,6 +30,12 @@ pub(crate) struct GlWorkarounds {
     /// Tests: `the_apps_upload_does_not_overtake_an_earlier_write` and `..._an_earlier_read`.
     pub(crate) uploads_overtake_queued_work: bool,
 
+    /// NVIDIA, desktop GL 4.3 or later. Reading depth into a buffer takes as long as reading it to the host, about 4 ms
+    /// for a million texels, so a compute shader copies it instead.
+    ///
+    /// Only speed depends on it: see "colour and depth" in `bindings/python/benches/hand_offs.py`.
+    pub(crate) reads_depth_slowly: bool,
+
     /// NVIDIA. Once a texture in imported memory has been made an EGLImage, its next hand-off hangs, so the library
     /// refuses to export it.
     ///
@@ -59,6 +65,7 @@ impl GlWorkarounds {
         Self {
             keeps_stale_host_copies: nvidia && !driver.es,
             uploads_overtake_queued_work: nvidia,
+            reads_depth_slowly: nvidia && !driver.es && driver.number >= (4, 3),
             hangs_after_exporting_imported_memory: nvidia,
             refuses_memory_object_queries: mesa && driver.es && driver.number < (3, 2),
             refuses_texture_target_query: mesa && driver.compatibility,

@@ -100,21 +100,25 @@ class Finder:
         self.has_other_streams |= own != self.stream
         return own == self.stream
 
+    def _joins_torch(self) -> bool:
+        if self._torch_stream is None:
+            self._torch_stream = _streams.of_torch(self.device_id.native).cuda_stream or LEGACY
+        return self._torch_stream == self.stream or self._joins(self._torch_stream)
+
     def _of_torch(self, tensor: Any) -> Array:
         torch = sys.modules["torch"]
         if self._writes:
             _torch.check_writable(tensor)
-            self.written_tensors.append(tensor)
+            # A tensor of inference mode has no version.
+            self.written_tensors += [] if tensor.is_inference() else [tensor]
         if tensor.is_neg():
             raise ValueError("the tensor stores its values negated: pass `tensor.resolve_neg()`")
         if not tensor.is_cuda:
             return self._of_dlpack(tensor.detach())
         self._check_cuda(tensor.get_device())
-        if self._torch_stream is None:
-            self._torch_stream = _streams.of_torch(self.device_id.native).cuda_stream or LEGACY
         # PyTorch reuses freed memory in stream order. So on the tensor's own stream, it may be dropped as soon as the
         # copy is queued.
-        home = "stream" if self._joins(self._torch_stream) else "call"
+        home = "stream" if self._joins_torch() else "call"
         if home == "stream" and type(tensor) is torch.Tensor and tensor.layout is torch.strided:
             # DLPack takes ten times as long as this, which counts in a hand-off of many tensors.
             with contextlib.suppress(RuntimeError):

@@ -80,6 +80,33 @@ class Copies(Finder):
             options = options._replace(value_range=None)
         return self.of_image(part, given, options)
 
+    def of_objects(self, pairs: list[tuple[Any, Any]], options: Options) -> list[Job]:
+        """A copy for each buffer or texture and its array.
+
+        A program hands the same tensors over in frame after frame, and describing dozens anew would take longer than
+        the GPU does. So each object remembers its last job, with all that the job depends on.
+        """
+        jobs, several, to_gl = [], len(pairs) > 1, self._to_gl
+        plain_tensor, context = getattr(sys.modules.get("torch"), "Tensor", None), (options, several, to_gl)
+        for shared, it in pairs:
+            facts = None
+            if type(it) is plain_tensor and it.is_cuda and (to_gl or not (it.requires_grad or it.is_inference())):
+                try:
+                    facts = it.data_ptr(), it.shape, it.stride(), it.dtype, it.is_neg(), context
+                except RuntimeError:
+                    facts = None
+                if facts is not None and (last := shared._last_job)[0] == facts and self._joins_torch():
+                    jobs.append(last[1])
+                    if not to_gl:
+                        self.written_tensors.append(it)
+                    continue
+            job = self.of_part(shared._part(), it, options, among_others=several)
+            # A tensor that had to be packed first is at another address each time.
+            if facts is not None and job[1:] == ([facts[0]], "stream"):
+                shared._last_job = facts, job
+            jobs.append(job)
+        return jobs
+
     def choose_stream(self) -> tuple[int, bool]:
         """The stream, and whether it is only the current one, because all arrays are in host memory."""
         if self.stream is not None:
@@ -88,8 +115,8 @@ class Copies(Finder):
 
     def finish(self) -> None:
         """Call this once the copies are queued."""
-        for tensor in self.written_tensors:
-            _torch.note_written(tensor)
+        if self.written_tensors:
+            _torch.note_written(self.written_tensors)
 
 
 class StreamWarning:

@@ -65,8 +65,15 @@ def _image(target: str, name: str, width: int, height: int, depth: int, levels: 
 
 def linear_of(dtype: Any, shape: int | Sequence[int], offset: int, room: int | None) -> Linear:
     """Checks a type and a shape. If `room` gives the bytes that there are, one length may be -1 to take them all."""
-    name = type_name(dtype)
-    lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
+    lengths = tuple(
+        map(operator.index, [shape] if isinstance(shape, int) or not isinstance(shape, Sequence) else shape)
+    )
+    return _linear(type_name(dtype), lengths, offset, room)
+
+
+@functools.lru_cache(maxsize=256)
+def _linear(name: str, shape: tuple[int, ...], offset: int, room: int | None) -> Linear:
+    lengths = list(shape)
     known = math.prod(length for length in lengths if length != -1) * item_size(name)
     if room is not None and lengths.count(-1) == 1 and known > 0:
         lengths[lengths.index(-1)] = room // known
@@ -81,7 +88,7 @@ def linear_of(dtype: Any, shape: int | Sequence[int], offset: int, room: int | N
 
 def type_name(dtype: Any) -> str:
     """The name, such as "float32", of a dtype of NumPy, CuPy, JAX or PyTorch, or of a name."""
-    name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+    name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
     if dlpack_type(name) is None:
         raise TypeError(f'expected a dtype such as "uint8", "int32" or "float32", not {dtype!r}')
     return name
@@ -97,6 +104,7 @@ def dlpack_type(name: str) -> tuple[int, int, int] | None:
     return _KINDS[kind], int(bits), 1
 
 
+@functools.lru_cache(maxsize=64)
 def item_size(name: str) -> int:
     """The size in bytes of a type that `type_name` has accepted."""
     return (dlpack_type(name) or (0, 0, 0))[1] // 8

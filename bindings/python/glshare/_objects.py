@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _glshare, _streams, _yuv
@@ -45,9 +46,12 @@ class _Mappable:
         return keep[0]
 
     def _live_on(self, device: OpenDevice) -> _glshare.Object:
-        if self._device().native is not device.native:
+        shared, keep = self._object, self._keep
+        if shared is None or keep is None:
+            raise self._closed()
+        if keep[0].native is not device.native:
             raise ValueError(f"{self!r} was made by another device: use that one, or register its GL name with this")
-        return self._live()
+        return shared
 
     def _part(self) -> Part:
         return Linear((self._live().nbytes,), "uint8")
@@ -84,6 +88,9 @@ class _Mappable:
 
 
 class _Shared(_Mappable):
+    # See `Copies.of_objects`.
+    _last_job: tuple[object, Job | None] = None, None
+
     @property
     def gl_name(self) -> int:
         """The object's GL name."""
@@ -212,7 +219,7 @@ class Buffer(_Shared):
         A buffer of your own keeps its GL name, so its vertex arrays stay valid. One that glshare made gets a new name.
         """
         if count(nbytes, "the number of bytes") != self.nbytes:
-            self._object = self._live().resize_buffer(nbytes)
+            self._last_job, self._object = (None, None), self._live().resize_buffer(nbytes)
 
     def __repr__(self) -> str:
         return (
@@ -328,7 +335,7 @@ class Texture(_Shared):
         if wanted != old.desc[2]:
             levels = ALL_LEVELS if old.levels > 1 else 1
             shared = self._device().native.create_texture((old.target, old.format, wanted, levels))
-            self._object, self._image = shared, image_of(shared.desc())
+            self._last_job, self._object, self._image = (None, None), shared, image_of(shared.desc())
 
     def __repr__(self) -> str:
         size = "x".join(map(str, self.size))
@@ -343,23 +350,25 @@ def _begin_copies(device: OpenDevice, stream: Any, *, to_gl: bool) -> Copies:
     return Copies(device.id, None if stream is None else _streams.handle(device.id, stream), to_gl=to_gl)
 
 
-def _pairs(given: Any) -> list[tuple[Buffer | Texture, Any]]:
+def _pairs(given: Any) -> list[tuple[Any, Any]]:
     """Reads a dict or a list of pairs, each an object and its array. An object by itself is paired with None."""
     if not isinstance(given, Iterable):
         raise TypeError(f"expected a dict of buffers and textures with their arrays, not {type(given).__name__}")
-    pairs = []
-    for each in given.items() if isinstance(given, Mapping) else given:
-        shared, array = each if isinstance(each, tuple | list) and len(each) == 2 else (each, None)
-        if not isinstance(shared, Buffer | Texture):
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [
+            (each[0], each[1]) if isinstance(each, Sequence) and len(each) == 2 else (each, None) for each in given
+        ]
+    for shared, _ in pairs:
+        if not isinstance(shared, _Shared):
             raise TypeError(f"expected a glshare Buffer or Texture, not {type(shared).__name__}: register it first")
-        pairs.append((shared, array))
     return pairs
 
 
 def _copy_all(device: OpenDevice, pairs: list[tuple[Any, Any]], options: Options, to_gl: bool, stream: Any) -> None:
-    copies, several = _begin_copies(device, stream, to_gl=to_gl), len(pairs) > 1
-    jobs = [copies.of_part(shared._part(), array, options, among_others=several) for shared, array in pairs]
-    device.native.copy([shared._live_on(device) for shared, _ in pairs], jobs, copies.choose_stream())
+    objects, copies = [shared._live_on(device) for shared, _ in pairs], _begin_copies(device, stream, to_gl=to_gl)
+    device.native.copy(objects, copies.of_objects(pairs, options), copies.choose_stream())
     copies.finish()
 
 
@@ -376,10 +385,9 @@ def write_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], mipmap
 
 @eager
 def read_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], dtype: Any, stream: Any) -> list[Any]:
-    options = options_of(*arguments)
-    pairs = [
-        (shared, destination(out, shared._part(), options.layout, dtype, device.id, device.queue))
-        for shared, out in _pairs(given)
-    ]
+    options, pairs = options_of(*arguments), _pairs(given)
+    for index, (shared, out) in enumerate(pairs):
+        if out is None or dtype is not None or isinstance(out, ModuleType):
+            pairs[index] = shared, destination(out, shared._part(), options.layout, dtype, device.id, device.queue)
     _copy_all(device, pairs, options, False, stream)
     return [out for _, out in pairs]

@@ -33,14 +33,16 @@ def handle(device_id: DeviceId, stream: Any) -> int:
         return 0
     if device_id.api == "opencl":
         return device_id.native if stream is None else queue_handle(stream)
+    if stream is None:
+        return LEGACY
     if hasattr(stream, "__cuda_stream__"):
         # In the protocol's first draft, `__cuda_stream__` was an attribute and not a method.
         found = stream.__cuda_stream__
         stream = (found() if callable(found) else found)[1]
-    elif not isinstance(stream, int | None):
+    elif not isinstance(stream, int):
         stream = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     try:
-        number = 0 if stream is None else operator.index(stream)
+        number = operator.index(stream)
     except TypeError:
         raise TypeError(f"expected a CUDA stream or its handle, not {type(stream).__name__}") from None
     # The driver would dereference any number as a pointer, so numbers that cannot be one are refused here.

@@ -13,7 +13,6 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Has `torch.compile` end its graph at this function and call it with real tensors, in place of tracing it."""
     untraced: Callable[_P, _R] | None = None
 
-    @functools.wraps(function)
     def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
         nonlocal untraced
         if "torch._dynamo" not in sys.modules:
@@ -24,7 +23,7 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     # PyTorch counts recompilations for each code object, and warns if they are many. So each wrapper gets its own.
     call.__code__ = call.__code__.replace(co_name=function.__name__)
-    return call
+    return functools.wraps(function)(call)
 
 
 def check_writable(tensor: Any) -> None:
@@ -36,13 +35,13 @@ def check_writable(tensor: Any) -> None:
         raise ValueError("`out` was made in inference mode: read into it under `torch.inference_mode()`")
 
 
-def note_written(tensor: Any) -> None:
-    """Tells autograd that the tensor has changed, so that it refuses a gradient that needs the old values."""
-    increment = getattr(sys.modules["torch"].autograd.graph, "increment_version", None)
-    if tensor.is_inference():
-        return
-    if increment is not None:
-        increment(tensor)
-    else:
-        # Before PyTorch 2.1, only an in-place operation counts. This one touches no element.
-        tensor.detach()[:0].zero_()
+def note_written(tensors: list[Any]) -> None:
+    """Tells autograd that the tensors have changed, so that it refuses a gradient that needs the old values."""
+    # Before PyTorch 2.1, only an in-place operation counts. This one touches no element.
+    increment = getattr(sys.modules["torch"].autograd.graph, "increment_version", lambda it: it.detach()[:0].zero_())
+    try:
+        increment(tensors)
+    except (TypeError, AttributeError):
+        # An older PyTorch takes one tensor at a time.
+        for tensor in tensors:
+            increment(tensor)

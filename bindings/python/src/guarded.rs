@@ -87,31 +87,32 @@ impl<T: Freed> Guarded<T> {
     /// Runs a quick query on the value, and keeps the GIL. That cannot deadlock, because a thread that has claimed the
     /// value never needs the GIL.
     pub(crate) fn ask<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
-        work(self.claim()?.get().ok_or_else(closed)?)
+        work(self.claim(std::process::id())?.get().ok_or_else(closed)?)
     }
 
     /// Runs `work` on several values at once, which it gets in the order of `all`.
     pub(crate) fn ask_all<R>(all: &[Arc<Self>], work: impl FnOnce(Vec<&mut T>) -> Result<R>) -> Result<R> {
         // Every thread claims in the order of the addresses, so no two can be left waiting for each other.
-        let mut order: Vec<_> = (0..all.len()).collect();
+        let (process, mut order): (_, Vec<_>) = (std::process::id(), (0..all.len()).collect());
         order.sort_by_key(|&index| Arc::as_ptr(&all[index]));
         let mut claimed =
-            order.into_iter().map(|index| Ok((index, all[index].claim()?))).collect::<Result<Vec<_>>>()?;
+            order.into_iter().map(|index| Ok((index, all[index].claim(process)?))).collect::<Result<Vec<_>>>()?;
         claimed.sort_by_key(|(index, _)| *index);
         work(claimed.iter_mut().map(|(_, claimed)| claimed.get().ok_or_else(closed)).collect::<Result<_>>()?)
     }
 
     /// Fails if the value has been closed or is the parent process's. It does not wait for other users.
-    pub(crate) fn check_open(&self) -> Result<()> {
-        if self.is_inherited() {
+    pub(crate) fn check_open(&self, this_process: u32) -> Result<()> {
+        if self.process != this_process {
             let message = "this object was made before a fork, and only the parent process can use it";
             return Err(Failure::Value(message.into()));
         }
         if self.closing.load(Ordering::Relaxed) { Err(closed()) } else { Ok(()) }
     }
 
-    fn claim(&self) -> Result<Claimed<T>> {
-        self.check_open()?;
+    /// Asking for the process's id is a system call, so a batch does that once.
+    fn claim(&self, this_process: u32) -> Result<Claimed<T>> {
+        self.check_open(this_process)?;
         self.guard.claim().map_err(|_| Failure::Value("the same object is given twice: list it once".into()))
     }
 

@@ -208,7 +208,7 @@ impl End {
     }
 
     fn check_open(&self) -> PyResult<()> {
-        Ok(self.state.check_open()?)
+        Ok(self.state.check_open(std::process::id())?)
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {

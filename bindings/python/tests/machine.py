@@ -92,7 +92,9 @@ class Gl:
         self.context = context
 
     def __call__(self, name, *arguments):
-        function = ctypes.CFUNCTYPE(ctypes.c_ubyte)(self.context.proc_address(name))
+        function = ctypes.CFUNCTYPE(ctypes.c_ubyte if name.startswith("glIs") else ctypes.c_uint)(
+            self.context.proc_address(name)
+        )
         function.argtypes = None
         return function(*arguments)
 

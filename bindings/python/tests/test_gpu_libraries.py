@@ -230,6 +230,24 @@ def test_one_hand_off_takes_tensors_of_both_libraries_on_their_own_streams(cuda,
         assert [texture.download() for texture in textures] == [picture(seed).tobytes()] * 2
 
 
+def test_a_tensor_that_changes_between_calls_is_looked_at_afresh(cuda, torch):
+    texture, tensor = cuda.texture((4, 4), "r32f"), torch.arange(16.0, device="cuda").reshape(4, 4)
+    for change in (lambda: None, lambda: tensor.add_(1), tensor.t_, lambda: tensor.set_(tensor * 2), lambda: None):
+        change()
+        texture.write(tensor)
+        assert texture.download() == tensor.cpu().numpy().tobytes()
+    texture.write(tensor, flip=True)
+    assert texture.download() == tensor.flip(0).cpu().numpy().tobytes()
+    versions = [texture.read(tensor)._version for _ in range(3)]
+    assert versions == sorted(set(versions))
+    with pytest.raises(ValueError, match="grad"):
+        texture.read(tensor.requires_grad_())
+    texture.write(tensor)
+    texture.resize((5, 5))
+    with pytest.raises(ValueError, match="expected a shape"):
+        texture.write(tensor)
+
+
 def test_cupy_writes_a_view_through_the_array_interface(cuda, cupy):
     buffer = cuda.buffer(32)
     for stream in (cupy.cuda.Stream.null, cupy.cuda.Stream(non_blocking=True)):

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::depth::DepthShader;
 use super::framebuffer::Framebuffer;
 use super::name::Name;
 use super::object::{GlImage, GlObject};
@@ -18,6 +19,8 @@ pub(crate) struct Copier {
     /// An intermediate texture, for depth that an upload cannot reach, or only by spoiling the stencil. It is made at the
     /// first write.
     depth_source: Option<(Name, GlObject)>,
+    /// A quicker way to read depth than through the buffer, where one is needed and works.
+    depth_shader: Option<DepthShader>,
     es: bool,
 }
 
@@ -25,10 +28,15 @@ impl Copier {
     /// `plain` is a texture or buffer of the library's own, and `other` is anything of the same size and format.
     pub(crate) fn new(gl: Current<'_>, plain: &GlObject, other: &GlObject) -> Result<Self> {
         gl.checked(format_args!("preparing to copy {other}"), || {
-            let mut copier = Self { resolved: None, buffer: None, depth_source: None, es: gl.caps().es };
+            let (resolved, buffer, depth_source, depth_shader) = Default::default();
+            let mut copier = Self { resolved, buffer, depth_source, depth_shader, es: gl.caps().es };
             if let (GlObject::Image(plain), GlObject::Image(other)) = (plain, other) {
                 if other.multisample && other.native != plain.native {
                     copier.resolved = Some(gl.create_resolve_target(other));
+                }
+                let is_one_picture = !other.desc.target.is_deep() && other.desc.levels == 1;
+                if other.native.is_depth() && is_one_picture && gl.workarounds().reads_depth_slowly {
+                    copier.depth_shader = Self::try_depth_shader(gl, other);
                 }
                 // GL need not accept a three-channel image in a framebuffer, nor a level that the texture does not sample
                 // from, and Mesa blits into the wrong part of an integer view. So those go through a buffer. GLES reads
@@ -44,6 +52,15 @@ impl Copier {
             }
             Ok(copier)
         })
+    }
+
+    /// A blit needs the very same kind of depth at both ends, and an unsized format does not say which that is.
+    fn try_depth_shader(gl: Current<'_>, depth: &GlImage) -> Option<DepthShader> {
+        let tried = gl.checked(format_args!("copying the depth of {depth} with a shader"), || {
+            let shader = DepthShader::new(gl, depth)?;
+            Self::blit(gl, depth, shader.sampled()).map(|()| shader)
+        });
+        tried.inspect_err(|error| log::info!("depth is read through a buffer, which is slower: {error}")).ok()
     }
 
     /// Checks that a copy can go into `other`, the object that this was made for.
@@ -91,7 +108,11 @@ impl Copier {
     }
 
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
-        if let Some(buffer) = &mut self.buffer {
+        let depth_shader = self.depth_shader.as_ref().filter(|_| from.native.is_depth() && DepthShader::can_run(gl));
+        if let Some(shader) = depth_shader {
+            Self::blit(gl, from, shader.sampled())?;
+            shader.run(gl, to);
+        } else if let Some(buffer) = &mut self.buffer {
             buffer.fill_from_levels(gl, from, 0..from.desc.levels)?;
             let needs_blit =
                 to.native.has_stencil() || (to.native.is_depth() && to.desc.target == Target::Renderbuffer);

@@ -8,6 +8,7 @@ mod cleanup;
 mod context;
 mod copy;
 mod create;
+mod depth;
 #[cfg(import)]
 mod egl_image;
 mod errors;

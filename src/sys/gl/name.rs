@@ -11,6 +11,7 @@ pub(super) enum Namespace {
     Framebuffer,
     Memory,
     Semaphore,
+    Program,
 }
 
 /// The name of a GL object that the library owns. If no context of its group is current on drop, the
@@ -36,6 +37,7 @@ impl Name {
                 Namespace::Framebuffer => gl.GenFramebuffers(1, &mut name),
                 Namespace::Memory => gl.CreateMemoryObjectsEXT(1, &mut name),
                 Namespace::Semaphore => gl.GenSemaphoresEXT(1, &mut name),
+                Namespace::Program => name = gl.CreateProgram(),
             }
         }
         Self::own(gl, namespace, name)
@@ -62,6 +64,7 @@ impl Drop for Name {
                 Namespace::Framebuffer => gl.DeleteFramebuffers(1, &name),
                 Namespace::Memory => gl.DeleteMemoryObjectsEXT(1, &name),
                 Namespace::Semaphore => gl.DeleteSemaphoresEXT(1, &name),
+                Namespace::Program => gl.DeleteProgram(name),
             }
         });
     }
