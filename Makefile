@@ -125,7 +125,7 @@ test-python: test-wheel
 	cd "$(TARGET)/test-wheel" && "$(VENV)/bin/stubtest" glshare._glshare
 
 test-python-driver: driver test-wheel
-	$(ON_DRIVER) $(PYTEST) -k cuda
+	$(ON_DISPLAY) $(ON_DRIVER) $(PYTEST) -k cuda
 
 # PoCL shares nothing with GL, so a layer stands in for each of OpenCL's sharing extensions in turn.
 ON_OPENCL := $(ON_DRIVER) OPENCL_LAYERS="$(TARGET)/opencl/libOpenCL-on-driver.so"

@@ -53,6 +53,9 @@ def differs(file: Path, lines: list[str]) -> bool:
 def lost(name: str, lines: list[str]) -> bool:
     """Prints each released item that the code no longer has."""
     gone = set((ROOT / "api/released" / name).read_text().splitlines()) - set(lines)
+    if name == "python.txt":
+        # A Python function can gain optional parameters, and go on taking the calls that it took.
+        gone = {old for old in gone if not any(python_api.extends(old, new) for new in lines)}
     for line in sorted(gone):
         print(f"api/released/{name} has this, and the code does not: {line}")
     return bool(gone)

@@ -131,7 +131,15 @@ class Window:
             sides = list(map(_room_for, sides, old.room.desc[2]))
         self._rings_made += 1
         room = image_of((image.target, image.format, sides, 1))
-        self._ring = _Ring(self._control, self._rings_made, source, room, keep)
+        try:
+            self._ring = _Ring(self._control, self._rings_made, source, room, keep)
+        except _glshare.Disconnected as failure:
+            # Either the viewer has just ended, or it has refused the ring.
+            try:
+                self._viewer.wait(0.5)
+            except subprocess.TimeoutExpired:
+                raise ValueError(f"the window cannot take pictures of this size: {failure}") from None
+            raise
         if old is not None:
             old.end.close()
         return self._ring

@@ -131,6 +131,12 @@ def _cupy(view, base):
     return array[backwards], whole.get
 
 
+def _jax(view, _base):
+    import jax
+
+    return jax.device_put(view), None
+
+
 def _pyopencl(view, base):
     import pyopencl.array as cla
 
@@ -148,6 +154,7 @@ _KINDS = {
     "gpu_interface": _on_gpu(InterfaceOnly),
     "torch": _torch,
     "cupy": _cupy,
+    "jax": _jax,
     "pyopencl": _pyopencl,
 }
 

@@ -97,16 +97,25 @@ def test_the_last_of_many_calls_is_what_stays_though_its_array_is_reused(screen,
     screen.expect("shared", noise(PHOTO.shape, seed=299).repeat(16, 0).repeat(16, 1))
 
 
-@pytest.mark.parametrize("kind", ["gpu_dlpack", "gpu_interface", "torch", "cupy"])
+@pytest.mark.parametrize("kind", ["gpu_dlpack", "gpu_interface", "torch", "cupy", "jax"])
 @pytest.mark.usefixtures("_between_processes")
 def test_an_array_on_cuda_is_shown(request, named_device, shows, kind):
     named_device("cuda-staged")
     if kind in ("torch", "cupy"):
         request.getfixturevalue(kind)
+    if kind == "jax" and pytest.importorskip("jax").default_backend() != "gpu":
+        pytest.skip("JAX finds no GPU")
     photo = noise((4, 8, 3), seed=len(kind))
     shows(twin(kind, photo).array, photo)
     ramps = np.float32([[[0, 0]] * 2, [[len(kind)] * 2] * 2])
     shows(twin(kind, ramps).array, [[VIOLET] * 2 + [[BACKGROUND] * 3] + [YELLOW] * 2] * 2)
+
+
+def test_a_picture_that_is_too_large_is_refused_and_the_window_goes_on(shows):
+    shows(PHOTO, PHOTO)
+    with pytest.raises(ValueError, match="GL's limit"):
+        glshare.show(np.zeros((1, 1 << 17)), title="shared")
+    shows(PHOTO[::-1], PHOTO[::-1])
 
 
 def test_a_stopped_viewer_never_holds_the_caller_up(screen):
