@@ -100,6 +100,7 @@ def vertex_buffers(machine: Machine, number: int = 5, floats: int = 3 << 16) -> 
         }}""")
     own, names = ([gl.new_buffer(4 * floats) for _ in range(number)] for _ in range(2))
     buffers = [machine.device.register_buffer(name) for name in names]
+    maps = [buffer.map("w", dtype="float32") for buffer in buffers]
 
     def check(names: list[int], frame: int) -> None:
         gl.UseProgram(program)
@@ -122,7 +123,7 @@ def vertex_buffers(machine: Machine, number: int = 5, floats: int = 3 << 16) -> 
         check(own, frame)
 
     def with_glshare(frame: int) -> None:
-        with machine.device.map(*(buffer.map("w", dtype="float32") for buffer in buffers)) as views:
+        with machine.device.map(*maps) as views:
             for index, view in enumerate(views):
                 torch.add(ramp, PICTURES * index + frame % PICTURES, out=torch.from_dlpack(view))
         check(names, frame)

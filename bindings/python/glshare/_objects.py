@@ -58,7 +58,7 @@ class _Mappable:
 
     @eager
     def _map_whole(self, mode: str, stream: Any = None) -> MapOfOne:
-        return MapOfOne(self._device(), [Wanted(self, mode, self._part())], stream)
+        return MapOfOne(self._device(), [Wanted(self, mode, self._part(), self.nbytes)], stream)
 
     @property
     def route(self) -> str:
@@ -211,7 +211,7 @@ class Buffer(_Shared):
             mode = "rw" if mode == "w" else mode
         if part.offset and self._device().id.api == "opencl":
             raise ValueError("a cl_mem cannot start at an offset: map it all, and give pyopencl's Array the `offset`")
-        return MapOfOne(self._device(), [Wanted(self, mode, part)], stream)
+        return MapOfOne(self._device(), [Wanted(self, mode, part, self.nbytes)], stream)
 
     def resize(self, nbytes: int) -> None:
         """Gives the buffer another size. It keeps the bytes that still fit, and new ones are zero.

@@ -66,7 +66,7 @@ class PingPong:
         rotation, device_id, parts = self._live(), self._device.id, self._frame.parts
         wanted = wanted_by(others, "rw", stream)
         stream, handle = _streams.resolve(device_id, stream)
-        objects = [each.shared._live_on(self._device) for each in wanted]
+        objects = [each.live_on(self._device) for each in wanted]
 
         def one_step() -> None:
             sides = [

@@ -116,6 +116,14 @@ class Wanted(NamedTuple):
     shared: Any
     mode: str
     part: Part
+    # The object's size when `part` was worked out.
+    nbytes: int
+
+    def live_on(self, device: OpenDevice) -> _glshare.Object:
+        native: _glshare.Object = self.shared._live_on(device)
+        if native.nbytes != self.nbytes:
+            raise ValueError(f"{self.shared!r} has been resized since its `map` was called: call that again")
+        return native
 
 
 class Map:
@@ -129,7 +137,7 @@ class Map:
     def _begin(self) -> tuple[View, ...]:
         device = self._device
         stream, handle = _streams.resolve(device.id, self.stream)
-        objects = [each.shared._live_on(device) for each in self.wanted]
+        objects = [each.live_on(device) for each in self.wanted]
         views = tuple(
             View(it.lend(), device.id, each.part, handle) for it, each in zip(objects, self.wanted, strict=True)
         )

@@ -62,6 +62,18 @@ def test_each_object_of_a_map_can_have_options_of_its_own(host):
     assert (target.read(dtype="int32").tolist(), list(texture.download())) == ([1, 2, 3, 4], [1, 2, 3, 4])
 
 
+def test_a_map_can_be_kept_for_every_frame_until_a_resize(host):
+    buffer = host.buffer(8)
+    kept = buffer.map(dtype="int32")
+    for _ in range(3):
+        with host.map(kept) as (view,):
+            np.asarray(view)[:] += 2
+    assert buffer.read(dtype="int32").tolist() == [6, 6]
+    buffer.resize(4)
+    with pytest.raises(ValueError, match="resized since"), host.map(kept):
+        pass
+
+
 def test_one_bad_array_or_object_changes_nothing(host):
     good, bad = host.texture(SIZE), host.texture(SIZE)
     with pytest.raises(ValueError, match="expected a shape"):
