@@ -48,10 +48,12 @@ install:
 	scripts/install "$(BUILT)/$(PROFILE:dev=debug)" "$(DESTDIR)$(PREFIX)"
 
 # Zig's linker makes the wheel for an older glibc than this machine's. It is a large download, which the tests do not need.
+# It would bring an unwinder of its own, which crashes when Python ends a daemon thread at exit, so libgcc's is named.
 wheel: $(VENV)/installed
 	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check ziglang==0.17.1
 	rm -rf "$(TARGET)/wheels"
-	PATH="$(VENV)/bin:$$PATH" $(MATURIN) --release --zig --compatibility manylinux_2_28 --out "$(TARGET)/wheels"
+	PATH="$(VENV)/bin:$$PATH" $(MATURIN) --release --zig --compatibility manylinux_2_28 --out "$(TARGET)/wheels" \
+		-- -C link-arg="$$(cc -print-file-name=libgcc_s.so.1)"
 
 bench: wheel
 	$(MAKE) install PROFILE=release DESTDIR= PREFIX="$(TARGET)/bench-prefix"
