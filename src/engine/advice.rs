@@ -13,7 +13,8 @@ const WINDOWS_NEEDED: u32 = 3;
 
 pub(super) const ADVICE: &str = "this program hands objects to the device twice or more in each frame, and pays the \
     GPU's round trip each time, where once would do. Map them in one batch, put them in the ping-pong's frame, or take \
-    them along with `advance_with` (in C, pass them to glshare_ping_pong_advance)";
+    them along with `advance_with` (in C, pass them to glshare_ping_pong_advance; in Python, to `advance`, or use \
+    the device's `map`, `write` or `read`)";
 
 /// What matters here about one hand-off.
 #[derive(Clone, Copy)]

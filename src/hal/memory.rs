@@ -69,6 +69,9 @@ impl Drop for Accessor {
     }
 }
 
+/// Memory that is kept from copy to copy, and its size.
+type Scratch = (usize, Arc<dyn Memory>);
+
 /// The device's side of a shared object, which is what a view lends. It knows nothing of GL.
 pub struct DeviceMemory {
     /// These come first because they must be destroyed before the memory.
@@ -81,8 +84,8 @@ pub struct DeviceMemory {
     /// The last use was on another queue than the one that the object was mapped on.
     used_on_other_queue: AtomicBool,
     extremes: OnceLock<Box<Self>>,
-    /// See [`scratch`](Self::scratch). Each comes with its size.
-    scratch: Mutex<[Option<(usize, Arc<dyn Memory>)>; 3]>,
+    /// See [`scratch`](Self::scratch).
+    scratch: Mutex<[Option<Scratch>; 3]>,
 }
 
 impl DeviceMemory {
@@ -135,8 +138,8 @@ impl DeviceMemory {
         Ok(self.extremes.get_or_init(|| made))
     }
 
-    /// Device memory for one of the three host memories of a copy to or from this object. It is kept for the next copy,
-    /// because freeing it would wait for all of the device's work.
+    /// Device memory for one of the three host memories of a copy to or from this object. It is kept for the next
+    /// copy, because freeing it would wait for all of the device's work.
     pub(crate) fn scratch(&self, index: usize, bytes: usize) -> Result<Self> {
         let kept = &mut lock(&self.scratch)[index];
         let memory = match kept {

@@ -64,7 +64,7 @@ def gl_name_of(thing: Any, kind: Literal["texture", "buffer"]) -> int:
     classes = _classes(thing)
     attribute = next(filter(None, map(_HOLDERS[kind].get, classes)), None)
     name = thing if attribute is None else getattr(thing, attribute)
-    name = name.value if isinstance(name, ctypes.c_uint | ctypes.c_int) else name
+    name = name.value if isinstance(name, ctypes._SimpleCData) else name
     if not hasattr(name, "__index__") or isinstance(name, bool):
         advice = next(filter(None, map(_ADVICE.get, classes)), f"the {kind}'s name as a number")
         raise TypeError(

@@ -1,8 +1,8 @@
 //! Makes the core's values safe to hold in Python objects.
 //!
 //! Python shares and collects objects on any thread, and in forked children. [`Guard`] lets threads take turns. This
-//! module adds the rest: it refuses a forked child, releases the GIL around work that may block, and keeps a value for as
-//! long as another library uses its memory.
+//! module adds the rest: it refuses a forked child, releases the GIL around work that may block, and keeps a value for
+//! as long as another library uses its memory.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};

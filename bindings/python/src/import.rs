@@ -41,7 +41,7 @@ pub(crate) fn import_files(py: Python<'_>, device: &Device, desc: Desc, fds: Vec
             Some(file) => Source::memfd(frame, file.into()),
             None => Source::dma_buf(frame, files.into_iter().map(Into::into)),
         };
-        // SAFETY: the memory is lent only as an address, never as a Rust slice, so a write from outside spoils only pixels.
+        // SAFETY: the memory is never lent as a Rust slice, so a write from outside spoils only pixels.
         Ok(Object::new(any, ffi::Object::import(any, unsafe { source.assume_synchronized() })?))
     })
 }

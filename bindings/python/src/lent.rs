@@ -1,4 +1,4 @@
-//! The extension's side of `glshare.View`: memory that a mapped object, or a ping-pong's step, lends to other libraries.
+//! The extension's side of `glshare.View`: memory that a mapped object, or a step, lends to other libraries.
 
 use std::sync::Arc;
 

@@ -15,7 +15,7 @@ use crate::ring::{End, Ring};
 /// A device's API, CUDA's number for its GPU, and its stream.
 type DeviceSide = (String, usize, usize);
 
-/// Shakes hands over a socket, which this takes over. Without a device this is GL's end, and without a plan it receives.
+/// Shakes hands over a socket, which this takes over. Without a device this is GL's end. Without a plan it receives.
 #[pyfunction]
 pub(crate) fn connect(py: Python<'_>, fd: RawFd, device: Option<DeviceSide>, plan: Option<Plan>) -> PyResult<End> {
     // SAFETY: the package passes the descriptor of a socket that nothing else owns.

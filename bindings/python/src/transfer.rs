@@ -80,7 +80,7 @@ impl Copy {
         Self { work, element: ElementType::U8, extents }
     }
 
-    /// A video frame with an array for each plane. A plane is given as its offset, its pitch and the bytes of its memory.
+    /// A video frame with an array for each plane. A plane is its offset, its pitch and the bytes of its memory.
     #[staticmethod]
     fn of_yuv(format: &str, size: [u32; 2], planes: Vec<[usize; 3]>, options: (String, bool, bool)) -> PyResult<Self> {
         let (matrix, full_range, flip) = options;

@@ -38,8 +38,10 @@ impl ApplicationHandler for Events {
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
         use WindowEvent::*;
-        self.is_closed |= matches!(event, CloseRequested | Destroyed)
-            || matches!(&event, KeyboardInput { event, is_synthetic: false, .. } if event.logical_key == NamedKey::Escape);
+        self.is_closed |= match &event {
+            KeyboardInput { event, is_synthetic: false, .. } => event.logical_key == NamedKey::Escape,
+            other => matches!(other, CloseRequested | Destroyed),
+        };
         self.new.push(match event {
             CursorMoved { position, .. } => ("move", position.x, position.y),
             MouseWheel { delta: MouseScrollDelta::LineDelta(_, notches), .. } => ("wheel", 0.0, notches.into()),
