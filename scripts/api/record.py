@@ -13,6 +13,7 @@ from pathlib import Path
 
 import c_api
 import python_api
+import released
 import rust_api
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,17 +51,6 @@ def differs(file: Path, lines: list[str]) -> bool:
     return recorded != lines
 
 
-def lost(name: str, lines: list[str]) -> bool:
-    """Prints each released item that the code no longer has."""
-    gone = set((ROOT / "api/released" / name).read_text().splitlines()) - set(lines)
-    if name == "python.txt":
-        # A Python function can gain optional parameters, and go on taking the calls that it took.
-        gone = {old for old in gone if not any(python_api.extends(old, new) for new in lines)}
-    for line in sorted(gone):
-        print(f"api/released/{name} has this, and the code does not: {line}")
-    return bool(gone)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail if api/ differs")
@@ -81,7 +71,9 @@ def main() -> None:
             stale |= differs(file, lines)
         else:
             file.write_text("\n".join(lines) + "\n")
-        broken |= lost(name, lines)
+        for line in released.lost((ROOT / "api/released" / name).read_text().splitlines(), lines):
+            print(f"api/released/{name} has this, and the code does not: {line}")
+            broken = True
         print(f"api/{name}: the code has {len(lines) - 1} items")
     if broken:
         sys.exit("A released item is gone or has changed, which breaks the programs that use it.")

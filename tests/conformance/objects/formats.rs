@@ -78,6 +78,7 @@ fn three_channel_images_report_four_and_keep_their_three<D: Probe>(rig: &Rig<D>)
 fn three_channel_images_read_as_opaque<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     only_if(lab.features.describes(Target::Texture2D), "a GL that can be asked for a texture's format")?;
+    let automatic = Lab::on(&rig.device.with_routing(Routing::Auto), rig.stream())?;
     let formats = [(Format::Rgba8, gl::RGB8), (Format::Rgba32F, gl::RGB32F)];
     // GLES cannot read an RGB32F texture.
     for (format, internal) in formats.into_iter().take(if lab.features.es { 1 } else { 2 }) {
@@ -87,7 +88,8 @@ fn three_channel_images_read_as_opaque<D: Probe>(rig: &Rig<D>) -> Result<()> {
             cells.check(desc, || {
                 let (image, scalar) = (Image::new(&lab.features, &desc, pixels, Storage::Mutable)?, pixels.scalar);
                 (0..levels).try_for_each(|level| image.write(level, &image.pattern(1, level)))?;
-                let mut texture = lab.register(&image)?;
+                let is_refused = rig.route == Route::Registered && D::may_not_register(internal);
+                let mut texture = if is_refused { &automatic } else { &lab }.register(&image)?;
                 for (level, found) in (0..).zip(lab.device_reads(&mut texture)?) {
                     let colours = scalar.decode(&image.pattern(1, level));
                     let expected: Vec<_> = colours.chunks(3).flat_map(|c| [c[0], c[1], c[2], scalar.unit()]).collect();
