@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,8 +71,7 @@ class _Ring:
         room, wanted = self.room.shape, image.shape
         if (source, image.target, image.format) != (self.source, self.room.target, self.room.format):
             return False
-        # On a route that copies, the unused part of a texture is copied too.
-        return all(side <= has <= max(2 * side, 64) for side, has in zip(wanted, room, strict=True))
+        return all(side <= has for side, has in zip(wanted, room, strict=True)) and not _is_wasteful(room, wanted)
 
 
 class Window:
@@ -128,7 +128,7 @@ class Window:
     def _new_ring(self, source: _Source, image: Image, keep: object) -> _Ring:
         old, sides = self._ring, image.desc[2]
         if old is not None and old.room.target == image.target:
-            sides = list(map(_room_for, sides, old.room.desc[2]))
+            sides = _room_for(sides, old.room.desc[2])
         self._rings_made += 1
         room = image_of((image.target, image.format, sides, 1))
         try:
@@ -170,12 +170,16 @@ class Window:
         _end_viewer(self._viewer)
 
 
-def _room_for(side: int, had: int) -> int:
-    """The length of a side of a new ring's textures. One that has grown a little is likely to grow again."""
-    if side <= had:
-        return had if had <= 2 * side else side
+def _is_wasteful(room: Sequence[int], wanted: Sequence[int]) -> bool:
+    """On a route that copies, the unused part of a texture is copied too. That matters only if it is large."""
+    return math.prod(room) > max(4 * math.prod(wanted), 1 << 20)
+
+
+def _room_for(wanted: list[int], had: list[int]) -> list[int]:
+    """The size of a new ring's textures. A side that has grown a little is likely to grow again."""
     # Every GL 4 allows 2048 along each axis.
-    return max(side, min(had * 5 // 4, 2048))
+    room = [old if side <= old else max(side, min(old * 5 // 4, 2048)) for side, old in zip(wanted, had, strict=True)]
+    return wanted if _is_wasteful(room, wanted) else room
 
 
 def _publish_if_due(ring: _Ring) -> None:
