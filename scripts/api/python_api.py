@@ -82,29 +82,3 @@ def describe(package: Path, module: str, node: ast.stmt, path: str) -> Iterator[
                     yield f"in signatures: {ast.unparse(alias)}"
     else:
         yield f"{path}: {ast.unparse(node).removeprefix(name_of(node)).lstrip(': ')}"
-
-
-def extends(old: str, new: str) -> bool:
-    """Whether an item of the record takes every call, or every word, that an older item took."""
-    (path, _, was), (new_path, _, now) = old.partition(": "), new.partition(": ")
-    if path == "in signatures":
-        words, new_words = (set(re.findall(r"'(\w+)'", text)) for text in (was, now))
-        # A type variable is no part of a call.
-        return "TypeVar(" in was or (was.split("[")[0] == now.split("[")[0] and bool(words) and words <= new_words)
-    if path != new_path or "def(" not in was or was.partition("def(")[0] != now.partition("def(")[0]:
-        return False
-    (positional, defaults), (new_positional, new_defaults) = parameters(was), parameters(now)
-    keeps_defaults = all(new_defaults.get(name, "gone") == value for name, value in defaults.items() if value)
-    required = {name for name, value in new_defaults.items() if not value}
-    keeps_names = defaults.keys() <= new_defaults.keys() and required <= defaults.keys()
-    return new_positional[: len(positional)] == positional and keeps_defaults and keeps_names
-
-
-def parameters(signature: str) -> tuple[list[str], dict[str, str]]:
-    """The names that can be given by position, and each parameter's default, which is empty if it has none."""
-    function = ast.parse(f"def f({signature.partition('def(')[2]}: ...").body[0]
-    assert isinstance(function, ast.FunctionDef)
-    given = function.args
-    values = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
-    pairs = zip([*given.args, *given.kwonlyargs], values, strict=True)
-    return [each.arg for each in given.args], {each.arg: ast.unparse(value) if value else "" for each, value in pairs}

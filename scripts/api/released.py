@@ -15,7 +15,7 @@ def parameters(line: str) -> tuple[list[str], dict[str, str | None]]:
     positional = [argument.arg for argument in given.posonlyargs + given.args]
     defaults: list[ast.expr | None] = [None] * (len(positional) - len(given.defaults))
     names = positional + [argument.arg for argument in given.kwonlyargs]
-    values = [default and ast.unparse(default) for default in [*defaults, *given.defaults, *given.kw_defaults]]
+    values = [ast.unparse(default) if default else None for default in [*defaults, *given.defaults, *given.kw_defaults]]
     return positional, dict(zip(names, values, strict=True))
 
 

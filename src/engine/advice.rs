@@ -19,8 +19,8 @@ pub(super) const ADVICE: &str = "this program hands objects to the device twice 
 /// What matters here about one hand-off.
 #[derive(Clone, Copy)]
 pub(super) struct Trip {
-    /// Tells this batch's objects from another's.
-    pub(super) objects: usize,
+    /// It has an object that the last hand-off had too, as each turn of a ping-pong does.
+    pub(super) continues: bool,
     pub(super) reads_from_gl: bool,
     pub(super) writes: bool,
 }
@@ -50,7 +50,7 @@ impl TripCounter {
         let (Some(last), Some(ended)) = (self.last.replace(trip), self.last_ended.take()) else { return };
         let gap = now.saturating_duration_since(ended);
         let depends_on_last = last.writes && trip.reads_from_gl;
-        self.needless += u32::from(trip.objects != last.objects && !depends_on_last && gap * 4 < self.usual_gap);
+        self.needless += u32::from(!trip.continues && !depends_on_last && gap * 4 < self.usual_gap);
         (self.gaps, self.trips) = (self.gaps + gap, self.trips + 1);
         if self.trips == WINDOW {
             // With two hand-offs a frame, half of them are needless.
@@ -64,8 +64,8 @@ impl TripCounter {
 mod tests {
     use super::*;
 
-    const fn trip(objects: usize, reads_from_gl: bool) -> Trip {
-        Trip { objects, reads_from_gl, writes: true }
+    const fn trip(reads_from_gl: bool) -> Trip {
+        Trip { continues: false, reads_from_gl, writes: true }
     }
 
     /// Whether a loop gets the advice. Each of its hand-offs comes that many microseconds after the last has ended.
@@ -81,18 +81,24 @@ mod tests {
 
     #[test]
     fn a_second_independent_hand_off_in_each_frame_is_noticed() {
-        assert!(is_advised([(trip(1, false), 400), (trip(2, false), 2)].into_iter().cycle()));
-        assert!(is_advised([(trip(1, true), 16_000), (trip(2, false), 900)].into_iter().cycle()));
+        assert!(is_advised([(trip(false), 400), (trip(false), 2)].into_iter().cycle()));
+        assert!(is_advised([(trip(true), 16_000), (trip(false), 900)].into_iter().cycle()));
     }
 
     #[test]
     fn a_hand_off_that_reads_what_gl_made_of_the_last_is_needed() {
-        assert!(!is_advised([(trip(1, false), 16_000), (trip(2, true), 100)].into_iter().cycle()));
+        assert!(!is_advised([(trip(false), 16_000), (trip(true), 100)].into_iter().cycle()));
+    }
+
+    #[test]
+    fn a_lone_ping_pong_is_never_advised_against_however_uneven_its_pace() {
+        let turn = Trip { continues: true, ..trip(false) };
+        assert!(!is_advised([(turn, 400), (turn, 2)].into_iter().cycle()));
     }
 
     #[test]
     fn one_hand_off_a_frame_is_never_advised_against_even_after_a_pause() {
-        let double_buffered = |frame: usize| (trip(frame % 2, false), if frame % 1000 == 500 { 5_000_000 } else { 60 });
+        let double_buffered = |frame: usize| (trip(false), if frame % 1000 == 500 { 5_000_000 } else { 60 });
         assert!(!is_advised((0..).map(double_buffered)));
     }
 }

@@ -124,15 +124,13 @@ impl Device {
 
     /// Logs the advice, once, if the app keeps paying for round trips that it does not need.
     fn count_trip(&self, members: &[Member<'_>], queue: Queue) {
-        let trips = &mut lock(&self.handoffs).trips;
+        let Handoffs { trips, progress, .. } = &mut *lock(&self.handoffs);
         // The library's own queue carries the copies of rings, which the app cannot batch.
-        let Some((counter, first)) = trips.as_mut().zip(members.first()).filter(|_| queue != self.own_queue()) else {
-            return;
-        };
+        let Some(counter) = trips.as_mut().filter(|_| queue != self.own_queue()) else { return };
         let any = |test: fn(Access) -> bool| members.iter().any(|member| test(member.access));
-        let objects = Arc::as_ptr(&first.connection.memory.memory).addr();
+        let continues = members.iter().any(|member| progress.is_latest(member.connection.last_use));
         counter.began(
-            Trip { objects, reads_from_gl: any(Access::needs_gl_contents), writes: any(Access::writes) },
+            Trip { continues, reads_from_gl: any(Access::needs_gl_contents), writes: any(Access::writes) },
             Instant::now(),
         );
         if trips.take_if(|counter| counter.has_advised()).is_some() {

@@ -36,6 +36,10 @@ impl Progress {
         recent.then(|| &*self.events[(mark.0 - 1) as usize % MOST_UNFINISHED])
     }
 
+    pub(super) fn is_latest(&self, mark: Mark) -> bool {
+        mark == self.last
+    }
+
     /// Marks the end of the work that is on `queue` now.
     pub(super) fn mark(&mut self, queue: Queue) -> Result<Mark> {
         let event = &mut self.events[self.last.0 as usize % MOST_UNFINISHED];

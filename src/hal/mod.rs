@@ -16,8 +16,10 @@ mod loss;
 mod memory;
 mod sharing;
 
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub(crate) use backend::HostPages;
 pub use backend::{Backend, Queue};
-pub(crate) use backend::{DeviceInfo, Endpoint, Event, HostPages, OwnedQueue, Resource};
+pub(crate) use backend::{DeviceInfo, Endpoint, Event, OwnedQueue, Resource};
 pub use conversion::ElementType;
 pub(crate) use conversion::{Arithmetic, Conversion, MOST_AT_ONCE, Operation, Parameters, encode};
 #[cfg(import)]

@@ -93,7 +93,7 @@ pub enum Delivery {
     /// Every frame, in order. The sender waits while the ring is full. It takes a depth of 2 or more.
     Fifo,
     /// The newest frame whose work has completed; older ones are skipped. The sender waits only for its own work, and
-    /// [`Receiver::try_advance`] for nothing. It takes a depth of 3 or more. A device that receives while its work on
+    /// [`try_advance`](crate::ring::Receiver::try_advance) for nothing. It takes a depth of 3 or more. A device that receives while its work on
     /// the last frame still runs holds two slots, so it needs 4 to leave the sender free.
     Latest,
 }

@@ -44,7 +44,7 @@ impl Source {
     /// # Safety
     /// It must be initialised, be writable unless the source is made [`read_only`](Self::read_only), and stay allocated
     /// until the imported frame is dropped. Nothing else may write it during the import, a refresh or a mapping, or
-    /// until [`Imported::finish`](super::Imported::finish) after one; nor read it while it is mapped for writing.
+    /// until [`Imported::finish`](crate::import::Imported::finish) after one; nor read it while it is mapped for writing.
     pub unsafe fn host(desc: FrameDesc, memory: NonNull<[u8]>) -> Self {
         Self { origin: Origin::Host(memory), desc, writable: true, synchronised: true }
     }
