@@ -8,7 +8,7 @@ use crate::Bench;
 use crate::measure::{Contender, Table};
 use crate::raw::{Raw, Textures};
 use crate::sweeps::ByHand;
-use crate::work::Work;
+use crate::work::{Work, submit_frame};
 
 const WORK: Work = Work::FULL_HD;
 
@@ -36,6 +36,7 @@ pub fn raw_stamps<'a>(bench: &'a Bench, name: &str, work: Work, per_map: u32) ->
                     bench.check(texture.0, work, stamp);
                     if (stamp - first + 1) % work.count == 0 {
                         bench.clock.gl_ends_frame();
+                        submit_frame();
                     }
                 }
             }
@@ -91,6 +92,7 @@ pub fn ping_pong(bench: &Bench) -> Result<()> {
             raw.unmap(&pair.resources)?;
             frame += 1;
             bench.check(pair.textures[to].0, WORK, frame);
+            submit_frame();
         }
         bench.drain(frames)?;
         raw.destroy_surfaces()

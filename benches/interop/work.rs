@@ -69,9 +69,7 @@ impl<D: TestDevice> Bench<'_, D> {
     ) -> Contender<'a> {
         let mut stamps = (1..).step_by(work.count as usize);
         Contender::new(name, move |frames| {
-            // Every real loop submits its drawing at the end of a frame.
-            // SAFETY: the context is current.
-            let mut submitted = |stamp| frame(stamp).map(|()| unsafe { gl::Flush() });
+            let mut submitted = |stamp| frame(stamp).map(|()| submit_frame());
             let queued = stamps.by_ref().take(frames as usize).try_for_each(&mut submitted);
             // Both sides are drained after a failure too, so that the next contender is not blamed for it.
             queued.and(self.drain(frames * work.count))
@@ -158,4 +156,10 @@ impl<D: TestDevice> Bench<'_, D> {
             }))
         })
     }
+}
+
+/// Every real loop submits its drawing at the end of a frame.
+pub fn submit_frame() {
+    // SAFETY: the context is current.
+    unsafe { gl::Flush() }
 }
