@@ -13,7 +13,7 @@ use super::queue::stream;
 use crate::hal::{ExternalSharing, Linear, Memory, Queue, Semaphore};
 use crate::sys::gl::Uuid;
 use crate::sys::os::{Exported, Fd};
-use crate::types::{Result, Shape, Target, error};
+use crate::types::{Result, Shape, Target, ensure, error};
 
 const INVALID_VALUE: i32 = 1;
 
@@ -48,17 +48,12 @@ impl ExternalSharing for External {
     fn import_memory(&self, memory: Exported, shape: &Shape) -> Result<Arc<dyn Memory>> {
         let (_entered, context, image) = (self.context.enter()?, &self.context, shape.image());
         let has_layers = matches!(image.target, Target::Texture2DArray | Target::CubeMap);
-        let is_spaced_alike = !has_layers || [1, image.most_levels()].contains(&image.levels);
-        let spaced_differently = || {
-            error!(
-                Unsupported,
-                "CUDA and Vulkan space the layers of a {image} differently: give it one level, or the whole chain"
-            )
-        };
-        // The spacing of a single layer does no harm, unless CUDA finds the memory too small for it.
-        if !is_spaced_alike && image.depth > 1 {
-            return Err(spaced_differently());
-        }
+        let has_partial_layers = has_layers && ![1, image.most_levels()].contains(&image.levels);
+        ensure!(
+            !has_partial_layers || image.depth == 1,
+            Unsupported,
+            "CUDA and Vulkan space the layers of a {image} differently: give it one level, or the whole chain"
+        );
         let import = self.import(memory)?;
         // SAFETY: the memory was allocated for this shape, and each call writes one new handle. In both results, the
         // import comes last, so it is destroyed after what was mapped from it.
@@ -80,8 +75,12 @@ impl ExternalSharing for External {
             };
             desc.arrayDesc.Flags |= CUDA_ARRAY3D_COLOR_ATTACHMENT;
             let array = make!(context, cuExternalMemoryGetMappedMipmappedArray(import.raw, &desc));
+            // CUDA refuses some arrays of one layer and several levels, for which it seems to want more room than Vulkan.
             let array = array.map_err(|error| match error.driver_code() {
-                Some(INVALID_VALUE) if !is_spaced_alike => spaced_differently(),
+                Some(INVALID_VALUE) => error!(
+                    Unsupported,
+                    "CUDA cannot lay a {image} out in the memory that Vulkan gave it ({error}): let another route carry it"
+                ),
                 _ => error,
             })?;
             Ok(Arc::new(Image { array: MipmappedArray::own(context, array), _import: Some(import) }))

@@ -79,7 +79,10 @@ fn full_and_partial_mip_chains_go_both_ways<D: Probe>(rig: &Rig<D>) -> Result<()
     let on = |target| chains.map(|(size, levels, format)| shaped(target, size, format).with_levels(levels));
     let deepest = shaped(Target::Texture3D, [2, 3, 17], Format::Rgba8).with_levels(5);
     let large = ImageDesc::new_2d(301, 67, Format::Rgba8).with_levels(9);
-    exercise_all(rig, MIPMAPPED.into_iter().flat_map(on).chain([deepest, large]))
+    // CUDA refuses to import these, whether the chain is whole or not.
+    let single_layers = [([103, 74, 1], 4, Format::Rgba16F), ([38, 87, 1], 7, Format::Rgba32Ui)]
+        .map(|(size, levels, format)| shaped(Target::Texture2DArray, size, format).with_levels(levels));
+    exercise_all(rig, MIPMAPPED.into_iter().flat_map(on).chain([deepest, large]).chain(single_layers))
 }
 
 fn writing_one_level_leaves_the_others<D: Probe>(rig: &Rig<D>) -> Result<()> {

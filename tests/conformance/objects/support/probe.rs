@@ -115,9 +115,10 @@ impl Probe for Cuda {
     fn refuses(route: Route, desc: &ImageDesc) -> bool {
         let whole_chain = desc.width.max(desc.height).max(1).ilog2() + 1;
         let layered = desc.target != Target::Texture3D && desc.depth > 1;
+        let is_tall_layer = desc.target == Target::Texture2DArray && desc.depth == 1 && desc.height > 64;
         match route {
             Route::Registered => desc.target == Target::CubeMap,
-            Route::External => layered && ![1, whole_chain].contains(&desc.levels),
+            Route::External => desc.levels > 1 && (is_tall_layer || layered && desc.levels < whole_chain),
             _ => false,
         }
     }

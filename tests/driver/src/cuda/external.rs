@@ -16,6 +16,7 @@ use super::{call, release};
 use crate::abi::{In, Out};
 use crate::driver::Driver;
 use crate::fault::{Code, INVALID_VALUE, NOT_SUPPORTED, Result, ensure};
+use crate::layout::{Layout, Shape};
 use crate::objects::{Handle, Kind, Object};
 use crate::opaque_fd::SharedMemory;
 use crate::options::OPTIONS;
@@ -77,6 +78,10 @@ extern "C" fn cuExternalMemoryGetMappedMipmappedArray(
         let (ExternalMemory(shared), ExternalDescriptor { offset, array, levels }) =
             (d.own(memory)?, descriptor.get()?);
         let image = Image::new(array, *levels, |layout| shared.image(*offset, layout))?;
+        // NVIDIA's driver refuses some arrays of one layer and several levels. Each that was seen had more than 64 rows.
+        if matches!(image.layout, Layout { shape: Shape::Layered, slices: 1, levels: 2.., height: 65.., .. }) {
+            return Err(INVALID_VALUE.into());
+        }
         let object = Object::new(d.context()?, MipmappedArray(image)).view_of(memory);
         out.set(d.objects.add(object))
     })
