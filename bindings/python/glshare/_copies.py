@@ -26,6 +26,7 @@ class Copies(Finder):
         super().__init__(device_id, stream, writes=not to_gl)
         self._to_gl = to_gl
         self._arrays: list[Array] = []
+        self._made: list[Any] = []
 
     def _keep(self, array: Array) -> None:
         if not (self._to_gl or array.writable):
@@ -36,8 +37,26 @@ class Copies(Finder):
         self._keep(array := self.find(given))
         return array
 
+    def destination(self, out: Any, part: Part, layout: str | None, dtype: Any, queue: Any) -> Any:
+        """`out` if it is an array. Otherwise a new one for `part`, from the library `out` or the device's usual one."""
+        if out is not None and not isinstance(out, ModuleType):
+            if dtype is not None:
+                raise ValueError("`out` has a dtype of its own: pass `dtype` only to have the array made for you")
+            return out
+        shape, name = list(part.shape), part.dtype if dtype is None else type_name(dtype)
+        if isinstance(part, Image) and (part.channels > 1 or layout):
+            shape.insert(_layouts.channel_axes(part)[layout or "hwc"], part.channels)
+            if layout in ("nhwc", "nchw") and len(part.shape) == 2:
+                shape.insert(0, 1)
+        library = _usual_library(self.device_id) if out is None else out.__name__
+        self._made.append(made := _empty(library, tuple(shape), name, self.device_id, queue))
+        return made
+
     def of_image(self, image: Image, given: Any, options: Options) -> Job:
         array = self.find(given)
+        # A shape such as (4, 4, 4) fits both ways, but an array that was made here is known to have its channels last.
+        if options.layout is None and any(given is made for made in self._made):
+            options = options._replace(layout="hwc")
         if array.within is not None and not hasattr(given, "shape"):
             array = _laid_out_as(image, array)
         return self.of_found(image, array, options)
@@ -66,7 +85,8 @@ class Copies(Finder):
         """A copy between a dense array and the bytes from `offset` on, of a buffer that has `room` bytes."""
         if offset + array.nbytes > room:
             raise ValueError(
-                f"the array's {array.nbytes} bytes do not fit at byte {offset} of a buffer that has {room}: resize it"
+                f"the array's {array.nbytes} bytes do not fit at byte {offset} of a buffer that has {room}: "
+                + ("resize it, or pass grow=True to `Buffer.write`" if self._to_gl else "pass a smaller one")
             )
         self._keep(array)
         copy = _glshare.Copy.of_bytes(self._to_gl, (array.within or (0, 0))[0], offset, array.nbytes)
@@ -143,20 +163,6 @@ def _laid_out_as(image: Image, buffer: Array) -> Array:
             "describe it with pyopencl.array.Array(queue, shape, dtype, data=buffer)"
         )
     return buffer._replace(shape=shape, dtype=image.dtype, item_size=item)
-
-
-def destination(out: Any, part: Part, layout: str | None, dtype: Any, device_id: DeviceId, queue: Any) -> Any:
-    """`out` if it is an array. Otherwise a new array for `part`, from the library `out` or the device's usual one."""
-    if out is not None and not isinstance(out, ModuleType):
-        if dtype is not None:
-            raise ValueError("`out` has a dtype of its own: pass `dtype` only to have the array made for you")
-        return out
-    shape, name = list(part.shape), part.dtype if dtype is None else type_name(dtype)
-    if isinstance(part, Image) and (part.channels > 1 or layout):
-        shape.insert(_layouts.channel_axes(part)[layout or "hwc"], part.channels)
-        if layout in ("nhwc", "nchw") and len(part.shape) == 2:
-            shape.insert(0, 1)
-    return _empty(_usual_library(device_id) if out is None else out.__name__, tuple(shape), name, device_id, queue)
 
 
 def _usual_library(device_id: DeviceId) -> str:

@@ -5,11 +5,10 @@ from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from . import _glshare
-from ._copies import Copies, Job, Part, destination
+from ._copies import Copies, Job, Part
 from ._formats import Desc, Image, Linear, image_of, linear_of
 from ._layouts import Options
 from ._names import count, sides
-from ._streams import DeviceId
 
 _T = TypeVar("_T")
 
@@ -64,11 +63,11 @@ class Frame(NamedTuple):
         pairs, several = zip(self.parts, self._each(arrays), strict=True), len(self.parts) > 1
         return [copies.of_part(part, array, options, among_others=several) for part, array in pairs]
 
-    def destinations(self, out: Any, layout: str | None, device_id: DeviceId, queue: Any) -> Any:
+    def destinations(self, copies: Copies, out: Any, layout: str | None, queue: Any) -> Any:
         """The arrays that a read fills: those in `out`, and new ones in place of a module or None."""
         outs = [out] * len(self.parts) if out is None or isinstance(out, ModuleType) else self._each(out)
         pairs = zip(self.parts, outs, strict=True)
-        return self.one_or_all([destination(each, part, layout, None, device_id, queue) for part, each in pairs])
+        return self.one_or_all([copies.destination(each, part, layout, None, queue) for part, each in pairs])
 
 
 def frame_of(size: Sizes | None, formats: str | Sequence[str], buffers: Buffers) -> Frame:

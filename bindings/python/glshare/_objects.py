@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _glshare, _streams, _yuv
 from ._arrays import gpu_of, is_instance
-from ._copies import Copies, Job, Part, destination
+from ._copies import Copies, Job, Part
 from ._formats import Image, Linear, image_of, linear_of
 from ._layouts import Layout, Options, Order, ValueRange, options_of
 from ._names import count, sides
@@ -171,7 +171,7 @@ class Buffer(_Shared):
     def _read(self, out: Any, offset: int, dtype: Any, shape: Any, stream: Any) -> Any:
         device, copies, offset = self._device(), self._copies(stream, to_gl=False), count(offset, "the offset")
         part = self._linear("uint8" if dtype is None else dtype, -1 if shape is None else shape, offset)
-        made = destination(out, part, None, dtype, device.id, device.queue)
+        made = copies.destination(out, part, None, dtype, device.queue)
         if made is out and shape is not None:
             raise ValueError("`out` has a shape of its own: pass `shape` only to have the array made for you")
         self._run(copies, copies.of_bytes(copies.find_dense(made), offset, self.nbytes))
@@ -366,8 +366,8 @@ def _pairs(given: Any) -> list[tuple[Any, Any]]:
     return pairs
 
 
-def _copy_all(device: OpenDevice, pairs: list[tuple[Any, Any]], options: Options, to_gl: bool, stream: Any) -> None:
-    objects, copies = [shared._live_on(device) for shared, _ in pairs], _begin_copies(device, stream, to_gl=to_gl)
+def _copy_all(device: OpenDevice, copies: Copies, pairs: list[tuple[Any, Any]], options: Options) -> None:
+    objects = [shared._live_on(device) for shared, _ in pairs]
     device.native.copy(objects, copies.of_objects(pairs, options), copies.choose_stream())
     copies.finish()
 
@@ -378,16 +378,16 @@ def write_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], mipmap
     refreshed = [shared._live() for shared, _ in pairs if isinstance(shared, Texture)] if mipmaps else []
     for texture in refreshed:
         texture.check_mipmaps()
-    _copy_all(device, pairs, options_of(*arguments), True, stream)
+    _copy_all(device, _begin_copies(device, stream, to_gl=True), pairs, options_of(*arguments))
     for texture in refreshed:
         texture.generate_mipmaps()
 
 
 @eager
 def read_all(device: OpenDevice, given: Any, arguments: tuple[Any, ...], dtype: Any, stream: Any) -> list[Any]:
-    options, pairs = options_of(*arguments), _pairs(given)
+    options, pairs, copies = options_of(*arguments), _pairs(given), _begin_copies(device, stream, to_gl=False)
     for index, (shared, out) in enumerate(pairs):
         if out is None or dtype is not None or isinstance(out, ModuleType):
-            pairs[index] = shared, destination(out, shared._part(), options.layout, dtype, device.id, device.queue)
-    _copy_all(device, pairs, options, False, stream)
+            pairs[index] = shared, copies.destination(out, shared._part(), options.layout, dtype, device.queue)
+    _copy_all(device, copies, pairs, options)
     return [out for _, out in pairs]

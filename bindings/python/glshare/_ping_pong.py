@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _glshare, _streams
 from ._copies import Copies
 from ._frames import Buffers, Frame, Sizes
 from ._layouts import Layout, Options, Order, ValueRange, options_of
+from ._names import sides
 from ._torch import eager
 from ._views import View, end_views, wanted_by
 
@@ -57,7 +58,7 @@ class PingPong:
 
         To save round trips, one call may compute a burst of frames, and the next few then call `step` not at all.
         `others` are mapped in the same hand-off, as by `Device.map`, and their views are further arguments of `step`.
-        `stream` defaults as for `Buffer.map`. If `step` raises, the front stays as it was.
+        `stream` defaults as for `Buffer.map`. What `step` returns is ignored. If it raises, the front stays as it was.
         """
         self._advance(step, others, stream)
 
@@ -111,10 +112,22 @@ class PingPong:
     def _copy(self, arrays: Any, options: Options, to_gl: bool, stream: Any) -> Any:
         device_id, _, queue = self._device
         copies = Copies(device_id, None if stream is None else _streams.handle(device_id, stream), to_gl=to_gl)
-        arrays = arrays if to_gl else self._frame.destinations(arrays, options.layout, device_id, queue)
+        arrays = arrays if to_gl else self._frame.destinations(copies, arrays, options.layout, queue)
         self._live().copy(self._frame.jobs(copies, arrays, options), to_gl, copies.choose_stream())
         copies.finish()
         return arrays
+
+    def fit(self, size: Sequence[int], *, keep: bool = True) -> bool:
+        """Gives every texture a window's size, and returns whether that changed anything. Call it in every frame.
+
+        It does nothing for the same size, or for a minimised window's size of 0. The front's buffers keep their
+        contents. Its pictures are stretched to the new size, or zeroed if `keep` is false.
+        """
+        width, height, _ = sides(size, "2d")
+        has_changed = self._live().fit(width, height, keep)
+        if has_changed:
+            self._frame = self._frame.resized((width, height), None)
+        return has_changed
 
     def resize(self, size: Sizes | None = None, *, buffers: Buffers | None = None) -> None:
         """Replaces the frames with zeroed ones of these sizes, unless they have them already."""

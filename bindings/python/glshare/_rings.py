@@ -230,7 +230,7 @@ class DeviceReceiver(_Receiver):
     def _read(self, out: Any, options: Options) -> Any:
         link, frame = self._link, self._frame()
         copies = Copies(link.device_id, link.stream, to_gl=False)
-        arrays = frame.destinations(out, options.layout, link.device_id, link.queue)
+        arrays = frame.destinations(copies, out, options.layout, link.queue)
         jobs = frame.jobs(copies, arrays, options)
         self._stream_warning.check(copies)
         self._connected().copy(jobs)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use glshare::Burst;
 use glshare::ffi::{self, Access, AnyDevice, Kind};
+use glshare::{Burst, Keep};
 use pyo3::prelude::*;
 
 use crate::errors::{Result, error};
@@ -95,6 +95,12 @@ impl PingPong {
         let ended = run().inspect_err(|_| _ = call(py, || self.cancel(&others)));
         self.is_advancing.store(false, Ordering::Release);
         ended
+    }
+
+    fn fit(&self, py: Python<'_>, width: u32, height: u32, keep: bool) -> PyResult<bool> {
+        self.check_between_steps(py)?;
+        let keep = if keep { Keep::Picture } else { Keep::Nothing };
+        self.frames.with(py, |it| Ok(it.value.fit(width, height, keep)?))
     }
 
     /// Does one job for each of the front's objects.

@@ -93,6 +93,20 @@ def test_a_read_makes_an_array_of_the_textures_own_kind(host):
         colour.read(logging)
 
 
+@pytest.mark.parametrize(("side", "name"), [(4, "rgba8"), (2, "rg8")])
+def test_an_array_that_a_read_makes_has_its_channels_last_even_if_its_shape_fits_both_ways(host, side, name):
+    texels = np.arange(side**3, dtype=np.uint8).reshape(side, side, side)
+    texture, frames = host.texture((side, side), name), host.ping_pong((side, side), name)
+    texture.upload(texels)
+    frames.write(texels, layout="hwc")
+    sender, receiver = host.ring_from_gl((side, side), name)
+    with sender.draw() as drawn, host.register_texture(drawn) as slot:
+        slot.upload(texels)
+    assert receiver.advance()
+    for found in (texture.read(), host.read([texture])[0], frames.read(), receiver.read()):
+        assert_array_equal(found, texels)
+
+
 def test_mip_levels_follow_the_write(device, gl):
     texture, values = device.texture((4, 4), mipmaps=True), np.zeros((4, 4), np.uint8)
     for grey in (200, 40):

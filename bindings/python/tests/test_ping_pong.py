@@ -62,7 +62,8 @@ def test_a_frame_has_several_objects_and_others_come_along(host, gl):
 def test_a_step_that_fails_keeps_the_front_and_leaves_nothing_mapped(device):
     frames, other, views = device.ping_pong(SIZE), device.buffer(4), []
     frames.write(picture())
-    for misuse in (lambda: frames.advance(print), lambda: frames.write(picture(1)), lambda: frames.resize((2, 2))):
+    resizes = (lambda: frames.resize((2, 2)), lambda: frames.fit((2, 2)))
+    for misuse in (lambda: frames.advance(print), lambda: frames.write(picture(1)), *resizes):
         with pytest.raises(glshare.Error, match="in a step"):
             frames.advance(lambda *given, misuse=misuse: views.extend(given) or misuse(), other)
     with pytest.raises(ValueError, match="its step has"):
@@ -84,6 +85,17 @@ def test_a_resize_gives_zeroed_frames_and_the_same_size_changes_nothing(host):
     frames.resize((3, 2))
     frames.advance(add_one)
     assert (frames.size, frames.read().tolist()) == ((3, 2), [[1] * 3] * 2)
+
+
+def test_fit_keeps_the_picture_and_the_buffers_and_ignores_a_minimised_window(device):
+    frames = device.ping_pong((2, 1), "r8", buffers=[2])
+    frames.write([np.uint8([[3, 9]]), np.uint8([5, 6])])
+    assert [frames.fit(size) for size in [(2, 1), (0, 0), (4, 2)]] == [False, False, True]
+    assert [each.tolist() for each in frames.read(np)] == [[[3, 3, 9, 9]] * 2, [5, 6]]
+    assert frames.fit((1, 1), keep=False)
+    assert (frames.size, [each.tolist() for each in frames.read(np)]) == ((1, 1), [[[0]], [5, 6]])
+    with pytest.raises(ValueError, match="only buffers"):
+        device.ping_pong(buffers=[4]).fit((2, 2))
 
 
 def test_pyopencl_steps_a_buffer(opencl):
