@@ -86,7 +86,8 @@ impl Object {
 
     /// The device's side of a mapped object.
     pub fn view(&self) -> Result<View<'_>> {
-        let (access, queue) = self.0.mapping().ok_or_else(|| error!(InvalidArgument, "{} is not mapped", self.0))?;
+        let (access, queue) =
+            self.0.mapping().ok_or_else(|| error!(InvalidArgument, "{} is not mapped: map it first", self.0))?;
         Ok(View::new(self.0.memory(), queue, access.writes()))
     }
 

@@ -94,7 +94,8 @@ impl Claim {
     /// The value, if it is a `T` and the handle names the value itself and not a part.
     fn exactly<T: HandleType>(&mut self) -> Result<&mut T> {
         if self.part != 0 {
-            return Err(mistyped(&format!("{} of its own, but a part of a ping-pong or a ring", T::NAME)));
+            let message = "the handle names a part of a ping-pong or a ring, and goes with it: pass the owner's handle";
+            return Err(Failure::new(GLSHARE_ERROR_INVALID_HANDLE, message));
         }
         self.whole().ok_or_else(|| mistyped(T::NAME))
     }

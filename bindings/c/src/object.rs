@@ -104,7 +104,10 @@ impl<'a> ObjectRef<'a> {
 }
 
 fn not_standalone() -> crate::status::Failure {
-    invalid!("this call takes an object of its own or a ping-pong's front, not a step's next object or a ring's object")
+    invalid!(
+        "this object is a step's next frame or a part of a ring's frame, which only its view can reach: use the view, or \
+         pass a ping-pong's front or an object that you have created or registered"
+    )
 }
 
 pub(crate) fn with<R>(object: glshare_object, work: impl FnOnce(ObjectRef<'_>) -> Result<R>) -> Result<R> {

@@ -212,7 +212,7 @@ fn describe_destination(gl: Current<'_>, from: &GlObject, name: u32) -> Result<G
     ensure!(
         image.desc == wanted && !to.is_depth_or_multisample(),
         InvalidArgument,
-        "{to} is a {found}, and the frame has a {wanted}: give it colour storage like that first"
+        "{to} is a {found}, and the frame's texture is a {wanted}: copy to a colour texture of that size and format"
     );
     Ok(to)
 }

@@ -189,7 +189,8 @@ impl Layout {
         ensure!(
             first >= 0 && last < len as i128,
             InvalidArgument,
-            "the layout reaches from element {first} to {last}, but the memory has {len}"
+            "the layout reaches from element {first} to element {last}, but the memory has {len} elements of \
+             {element:?}: check the element type, the size and the strides"
         );
 
         // What is within the memory fits in 64 bits; the stride of an axis of length 1 need not, and is never used.

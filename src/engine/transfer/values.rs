@@ -72,8 +72,8 @@ pub(super) fn with_range(placed: Parameters, desc: &ImageDesc, range: Range, to_
             ensure!(
                 one == 1.0 || !matches!(element, U32 | U64 | I32 | I64),
                 InvalidArgument,
-                "{element:?} values have no usual range for {format:?}: give one, such as 0 to 255, or use an integer \
-                 or float format, which keeps them as they are"
+                "{element:?} values have no usual range for {format:?}: give a value range, such as 0 to 255, or use \
+                 an integer or float format, which keeps them as they are"
             );
             (0.0, 1.0)
         }

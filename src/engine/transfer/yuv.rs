@@ -35,8 +35,7 @@ pub enum YuvFormat {
 }
 
 impl YuvFormat {
-    /// The number of planes.
-    pub fn planes(self) -> usize {
+    fn planes(self) -> usize {
         match self {
             Self::Yuyv => 1,
             Self::Nv12 | Self::Nv21 | Self::P010 => 2,

@@ -186,7 +186,7 @@ fn check_size(object: &GlObject, level: u32, given: usize) -> Result<Range<u32>>
     ensure!(
         given == bytes,
         InvalidArgument,
-        "the slice has {given} bytes, but {object} ({}) takes {bytes}",
+        "{given} bytes were passed, but {object} ({}) takes {bytes}",
         object.shape()
     );
     Ok(level..level + 1)

@@ -155,5 +155,5 @@ impl ShareGroup {
 }
 
 pub(super) fn no_context() -> Error {
-    error!(NoContext, "no GL context is current on this thread: make one current first")
+    error!(NoContext, "no GL context is current on this thread: make one current first, or make a headless one")
 }

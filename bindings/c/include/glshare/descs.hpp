@@ -58,7 +58,8 @@ inline glshare_layout layout(void *memory, std::size_t bytes, std::uint32_t elem
 // A layout of const memory. It can be copied from, but not to.
 struct SourceLayout : glshare_layout {};
 
-// The same for any pointer, const or not, and for a CUdeviceptr. `element` is an Element or its constant.
+// The same for any pointer, const or not, and for a CUdeviceptr. `element` is an Element or its constant. The pointer's
+// type does not choose it, so pass Element::F32 with a float pointer.
 template <class Memory, class Kind = Element,
           class = std::enable_if_t<std::is_pointer_v<Memory> || std::is_same_v<Memory, unsigned long long>>>
 auto layout(Memory memory, std::size_t bytes, Kind element = Element::U8) noexcept {
