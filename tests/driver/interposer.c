@@ -1,5 +1,5 @@
-// Built as libEGL.so.1 (with -DEGL) and as libGL.so.1, each in front of the real library. It lets the test driver
-// replace GL functions, and tells it when contexts come and go, since a new context often has an old one's address.
+// Built as libEGL.so.1 (with -DEGL), libGL.so.1 and libGLX.so.0, each in front of the real library. It lets the test
+// driver replace GL functions, and tells it when contexts come and go, since a new one often has an old one's address.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdbool.h>

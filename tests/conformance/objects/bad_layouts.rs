@@ -46,7 +46,7 @@ fn bad_uses() -> Vec<(Format, Use, &'static str)> {
         (Rgba8, Both(grey.at(u32::MAX, 0, 0)), "does not fit"),
         (Rgba8, Both(whole.row_pitch(31)), "pitch of 31"),
         (Rgba8, Both(whole.row_pitch(33)), "the memory has 128"),
-        (Rgba8, Both(whole.offset(1)), "to 128"),
+        (Rgba8, Both(whole.offset(1)), "to element 128"),
         (Rgba8, Both(whole.offset(usize::MAX)), "the memory has 128"),
         (Rgba8, Both(Layout::strided(8, 4, 1, [1, -8, 0, 0]).offset(23)), "element -1"),
         (Rgba8, Both(whole.range(1.0, 1.0)), "different, finite"),

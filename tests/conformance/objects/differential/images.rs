@@ -49,6 +49,12 @@ fn random_desc<D: Probe>(lab: &Lab<D>, random: &mut Rng) -> ImageDesc {
     }
 }
 
+/// Mesa attaches no level of such a mutable texture to a framebuffer until it has been drawn with, so GLES cannot read it.
+fn has_narrow_levels(desc: &ImageDesc) -> bool {
+    let [width, height, depth] = desc.level_size(1);
+    desc.levels > 1 && (width == 1 || height == 1 || desc.target == Target::Texture3D && depth == 1)
+}
+
 /// Some levels and layers of `parent`, in any target and format that GL allows for them.
 fn random_view<D: Probe>(lab: &Lab<D>, random: &mut Rng, parent: &ImageDesc) -> (ImageDesc, [u32; 2]) {
     // GL may alter the bits of a float that is no normal number, so only whole numbers are read as another format.
@@ -92,7 +98,10 @@ fn set_parameters<D: Probe>(lab: &Lab<D>, random: &mut Rng, image: &Image, story
 impl<D: Probe> Subject<D> {
     fn new(lab: &Lab<D>, route: Route, random: &mut Rng, story: &mut Story) -> Result<Self> {
         let desc = random_desc(lab, random);
-        let origin = pick(random, Origin::all(&lab.features, &desc));
+        let origin = match pick(random, Origin::all(&lab.features, &desc)) {
+            Origin::Mutable if lab.features.es && has_narrow_levels(&desc) => Origin::Immutable,
+            origin => origin,
+        };
         story.push(format!("{origin:?} {desc}"));
         let zeros = |level| vec![0; desc.level_size(level).iter().product::<u32>() as usize * desc.format.texel_size()];
         if origin == Origin::Made {
