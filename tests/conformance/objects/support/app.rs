@@ -4,7 +4,7 @@
 use std::ptr::null;
 
 use anyhow::{Result, ensure};
-use glshare::{Device, ImageDesc, Target, Texture};
+use glshare::{Device, Format, ImageDesc, Target, Texture};
 
 use super::{Features, Kind, Pixels, Scalar};
 
@@ -224,12 +224,16 @@ impl Image {
             let source = Self::new(&self.features, &flat, self.pixels, Storage::Mutable)?;
             source.write(0, bytes)?;
             let _attached = (source.attach(gl::READ_FRAMEBUFFER, 0, 0), self.attach(gl::DRAW_FRAMEBUFFER, 0, 0));
-            // SAFETY: neither call takes memory.
+            // SAFETY: no call takes memory.
             unsafe {
                 if self.features.srgb_switch() {
                     gl::Disable(gl::FRAMEBUFFER_SRGB);
                 }
                 gl::BlitFramebuffer(0, 0, w, h, 0, 0, w, h, gl::COLOR_BUFFER_BIT, gl::NEAREST);
+                // llvmpipe now and then lets a read overtake a blit of this format.
+                if self.desc.format == Format::Srgb8Alpha8 {
+                    gl::Finish();
+                }
             }
             return accepted("blit");
         }
