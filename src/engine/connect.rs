@@ -40,7 +40,8 @@ impl Device {
             Route::Staged => return staged::connect(self.setup(gl), object),
             Route::Registered => {
                 self.backend.registrar()?;
-                registered::check_driver_sees_the_same_bytes(gl, object, self.chooser.leaves_no_way_to_copy())?;
+                let insists = self.chooser.leaves_no_way_to_copy();
+                registered::check_driver_sees_the_same_bytes(self.setup(gl), object, insists)?;
                 return registered::connect(self.setup(gl), object);
             }
         };

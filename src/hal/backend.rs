@@ -121,7 +121,12 @@ pub trait Backend: Any + Send + Sync {
         all.iter().try_for_each(|(image, conversion)| unsafe { self.convert(image, conversion, queue) })
     }
 
-    /// Makes the fourth channel of a mapped three-channel image opaque, if the driver's interop leaves it otherwise.
+    /// Whether `fill_padding` does anything.
+    fn fills_padding(&self) -> bool {
+        false
+    }
+
+    /// Makes the fourth channel of a registered three-channel image opaque.
     ///
     /// # Safety
     /// The device must have the image now.

@@ -154,6 +154,10 @@ impl Backend for CudaBackend {
         unsafe { self.kernels.convert(first.operation, jobs, all.len(), stream(queue)) }
     }
 
+    fn fills_padding(&self) -> bool {
+        true
+    }
+
     /// The driver maps GL's own storage, in which the fourth channel holds anything. GL never looks at it.
     unsafe fn fill_padding(&self, image: &DeviceMemory, queue: Queue) -> Result<()> {
         let (_entered, desc) = (self.context.enter()?, image.shape.image());

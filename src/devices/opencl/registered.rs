@@ -26,7 +26,6 @@ impl Registrar for Context {
                 }
                 GlObject::Image(image) => match image.desc.target {
                     _ if image.desc.levels > 1 => Err(error!(Unsupported, "OpenCL takes no mip levels from GL")),
-                    _ if image.native.padded => Err(error!(Unsupported, "OpenCL promises no alpha for an RGB image")),
                     Target::CubeMap => Err(error!(Unsupported, "OpenCL takes a cube map from GL only face by face")),
                     Target::Renderbuffer => make!(driver, clCreateFromGLRenderbuffer(context, flags, image.name)),
                     target => make!(driver, clCreateFromGLTexture(context, flags, target.gl_enum(), 0, image.name)),

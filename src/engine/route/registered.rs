@@ -51,9 +51,9 @@ pub(in crate::engine) fn connect(Setup { gl, backend, queue }: Setup<'_>, object
 /// driver does better.
 ///
 /// It misses a persistent mapping that lies in the host's memory. Where a write-only one lies depends on the machine, so
-/// that is left to an app that `insists` on this route.
+/// that is left to an app that `insists` on this route. So is an RGB image, of which only the fourth channel may be wrong.
 pub(in crate::engine) fn check_driver_sees_the_same_bytes(
-    gl: Current<'_>,
+    Setup { gl, backend, .. }: Setup<'_>,
     object: &GlObject,
     insists: bool,
 ) -> Result<()> {
@@ -66,6 +66,9 @@ pub(in crate::engine) fn check_driver_sees_the_same_bytes(
         }
         GlObject::Image(image) if gl.skips_storage(image) => {
             "a view of a part of its storage, or has a base level above 0"
+        }
+        GlObject::Image(image) if image.native.padded && !backend.fills_padding() && !insists => {
+            "an RGB image, whose fourth channel must read as opaque"
         }
         _ => return Ok(()),
     };
