@@ -1,5 +1,6 @@
 //! Modules and launches. A module's PTX only supplies names: what runs is the host build of the same source.
 
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_void};
 
 use super::kernel::Kernel;
@@ -81,7 +82,9 @@ struct Referents {
 impl Referents {
     /// Any word of an argument may be a handle or an address, but only a pointer parameter has to be one.
     fn scan(&mut self, d: &Driver, argument: &[u8], is_pointer: bool) -> Result {
-        for word in argument.as_chunks().0.iter().map(|&bytes| usize::from_ne_bytes(bytes)) {
+        let words = argument.as_chunks().0.iter().map(|&bytes| usize::from_ne_bytes(bytes));
+        // Each search is slow, and a long argument repeats few values.
+        for word in words.collect::<BTreeSet<_>>() {
             let handle = Handle(word as u64);
             if d.objects.find::<View>(handle).is_some() {
                 self.handles.extend(d.objects.lineage(handle)?);

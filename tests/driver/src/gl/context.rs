@@ -37,6 +37,7 @@ pub struct Context {
     pub window_system: WindowSystem,
     /// Semaphores that it has signalled since its last flush.
     pub unflushed: Vec<SemaphoreId>,
+    pub extensions: Option<Vec<&'static CStr>>,
     destroyed: bool,
 }
 
@@ -63,8 +64,10 @@ impl State {
         let share_group = self.gl_contexts.get(&share).map_or(id, |shared| shared.share_group);
         let window_system = WindowSystem::Egl;
         self.share_groups.insert(share_group);
-        self.gl_contexts
-            .insert(address, Context { id, share_group, window_system, unflushed: Vec::new(), destroyed: false });
+        self.gl_contexts.insert(
+            address,
+            Context { id, share_group, window_system, unflushed: Vec::new(), extensions: None, destroyed: false },
+        );
     }
 
     /// Whether `owner` is a share group whose contexts are all destroyed.

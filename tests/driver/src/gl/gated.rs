@@ -4,7 +4,7 @@
 use std::ffi::{CStr, c_void};
 
 use super::context::real_function;
-use super::interpose::{call, extensions};
+use super::interpose::call;
 use super::scope::{integer, is_embedded};
 use crate::counted::{READBACK_TO_BUFFER, READBACK_TO_CLIENT};
 use crate::driver::count;
@@ -19,13 +19,13 @@ enum Source {
 }
 
 impl Source {
-    fn is_here(&self) -> bool {
+    fn is_here(&self, extensions: &[&CStr]) -> bool {
         let number = |query| integer(query).unwrap_or(0);
         let since = |major, minor| (number(gl::MAJOR_VERSION), number(gl::MINOR_VERSION)) >= (major, minor);
         match *self {
             Self::Gl(major, minor) => !is_embedded() && since(major, minor),
             Self::Gles(major, minor) => is_embedded() && since(major, minor),
-            Self::Extension(name) => extensions().contains(&name),
+            Self::Extension(name) => extensions.contains(&name),
             Self::Compatibility => {
                 !is_embedded() && number(gl::CONTEXT_PROFILE_MASK) as u32 & gl::CONTEXT_CORE_PROFILE_BIT == 0
             }
@@ -48,8 +48,9 @@ macro_rules! gated {
             use Source::*;
             $(extern "C" fn $name($($argument: $kind),*) {
                 let mut allowed = false;
-                call(stringify!($name), |_| {
-                    allowed = $sources.iter().any(Source::is_here);
+                call(stringify!($name), |d| {
+                    let extensions = d.extensions()?;
+                    allowed = $sources.iter().any(|source| source.is_here(extensions));
                     ensure!(allowed, INVALID_VALUE, "the context's version and extensions lack this function");
                     Ok(())
                 });

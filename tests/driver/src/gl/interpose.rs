@@ -9,7 +9,7 @@ use super::scope::{integer, raise};
 use super::{gated, interpose, memory, semaphore};
 use crate::abi::{In, Out, address_by_name};
 use crate::counted::BLOCKING_CLIENT_WAIT;
-use crate::driver::{Driver, count, enter};
+use crate::driver::{Driver, State, count, enter, with_state};
 use crate::fault::{INVALID_GRAPHICS_CONTEXT, INVALID_VALUE, Result, SUCCESS, ensure};
 use crate::options::{DEVICE_UUIDS, DRIVER_UUID, GL_DEVICE, OPTIONS};
 
@@ -78,8 +78,14 @@ pub fn call(function: &'static str, body: impl FnOnce(&mut Driver) -> Result) {
     }
 }
 
-/// The current context's extensions as the app sees them.
-pub fn extensions() -> Vec<&'static CStr> {
+impl State {
+    /// The current context's extensions as the app sees them. Mesa is slow to list them, so it is asked once a context.
+    pub fn extensions(&mut self) -> Result<&[&'static CStr]> {
+        Ok(self.current_gl()?.extensions.get_or_insert_with(list_extensions))
+    }
+}
+
+fn list_extensions() -> Vec<&'static CStr> {
     let real = (0..integer(gl::NUM_EXTENSIONS).unwrap_or(0) as u32).map(|index| {
         // SAFETY: the index is in range, so the result is a terminated string, and Mesa's are static.
         unsafe { CStr::from_ptr(gl::GetStringi(gl::EXTENSIONS, index).cast()) }
@@ -91,7 +97,7 @@ pub fn extensions() -> Vec<&'static CStr> {
 
 extern "C" fn glGetIntegerv(query: GLenum, out: Out<i32>) {
     match query {
-        gl::NUM_EXTENSIONS => call("glGetIntegerv", |_| out.set(extensions().len() as i32)),
+        gl::NUM_EXTENSIONS => call("glGetIntegerv", |d| out.set(d.extensions()?.len() as i32)),
         NUM_DEVICE_UUIDS => call("glGetIntegerv", |_| out.set(1)),
         _ => {
             count("glGetIntegerv");
@@ -103,7 +109,7 @@ extern "C" fn glGetIntegerv(query: GLenum, out: Out<i32>) {
 
 extern "C" fn glGetStringi(query: GLenum, index: u32) -> *const u8 {
     count("glGetStringi");
-    match extensions().get(index as usize) {
+    match with_state(|state| state.extensions().ok()?.get(index as usize).copied()) {
         Some(name) if query == gl::EXTENSIONS => name.as_ptr().cast(),
         // SAFETY: the call takes no pointer.
         _ => unsafe { gl::GetStringi(query, index) },
