@@ -31,7 +31,7 @@ pub(super) enum Origin {
     },
     /// A frame that something else allocated.
     #[cfg(import)]
-    Frame(std::sync::Arc<super::import::FrameInfo>),
+    Frame(std::sync::Arc<super::route::imported::frame::FrameInfo>),
 }
 
 /// A GL object that a device can use. Dropping it waits for the last use of it.

@@ -26,6 +26,8 @@ pub mod map;
 
 pub mod copy;
 
+pub mod ping_pong_handle;
+
 pub mod ping_pong;
 
 pub mod ring;

@@ -9,7 +9,7 @@ use crate::desc::{GLSHARE_TARGET_BUFFER, glshare_desc};
 use crate::device::{Device, Streams, glshare_device, route_code};
 use crate::handles::{self, Claim, HandleType};
 use crate::object_handle::{Part, glshare_object, glshare_object_opaque};
-use crate::ping_pong::PingPong;
+use crate::ping_pong_handle::PingPong;
 use crate::ring::Ring;
 use crate::status::{Result, call, glshare_status, invalid};
 

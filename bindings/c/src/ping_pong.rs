@@ -8,14 +8,11 @@ use glshare::{Burst, Keep, ffi};
 use crate::arguments::{Out, Versioned, constant};
 use crate::desc::glshare_desc;
 use crate::device::{Device, glshare_device};
-use crate::handles::{self, HandleType};
+use crate::handles;
 use crate::map::Batch;
 use crate::object_handle::{Part, glshare_object};
+use crate::ping_pong_handle::{PingPong, glshare_ping_pong};
 use crate::status::{Result, call, glshare_status};
-
-pub struct glshare_ping_pong_opaque;
-/// Frames in rotation: a step reads the front and writes the next, and GL draws the front between steps.
-pub type glshare_ping_pong = *mut glshare_ping_pong_opaque;
 
 /// After glshare_ping_pong_fit has changed their size, the textures hold zeros.
 pub const GLSHARE_KEEP_NOTHING: u32 = 0;
@@ -39,16 +36,6 @@ pub struct glshare_burst {
 // SAFETY: the struct starts with its size, and holds integers with no padding.
 unsafe impl Versioned for glshare_burst {
     const NAME: &str = "glshare_burst";
-}
-
-pub(crate) struct PingPong {
-    pub(crate) inner: ffi::PingPong,
-    pub(crate) device: Device,
-}
-
-impl HandleType for PingPong {
-    type Opaque = glshare_ping_pong_opaque;
-    const NAME: &str = "glshare_ping_pong";
 }
 
 fn with(handle: glshare_ping_pong, work: impl FnOnce(&mut PingPong) -> Result<()>) -> glshare_status {

@@ -9,7 +9,6 @@ use pyo3::prelude::*;
 use crate::dlpack::{self, DataType, Exportable};
 use crate::errors::{Failure, Result};
 use crate::guarded::{Freed, Guarded, call};
-use crate::object::Shared;
 
 /// DLPack's number for host memory.
 const CPU: i32 = 1;
@@ -55,6 +54,9 @@ impl<T: Send + 'static> Freed for Lender<T> {
         self.lent.iter().any(|&memory| references(memory).is_ok_and(|count| count > 1))
     }
 }
+
+/// Each tensor that an object lends co-owns it, so the memory lives as long as they do.
+pub(crate) type Shared = Arc<Guarded<Lender<ffi::Object>>>;
 
 /// What a view is of. It keeps that alive.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::errors::{Result, named};
 use crate::guarded::{Guarded, call};
-use crate::object::Shared;
+use crate::lent::Shared;
 
 pub(crate) fn accesses(modes: &[String]) -> Result<Vec<Access>> {
     let known = [("r", Access::Read), ("rw", Access::ReadWrite), ("w", Access::Overwrite)];

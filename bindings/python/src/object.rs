@@ -9,10 +9,7 @@ use pyo3::types::PyBytes;
 use crate::desc::{Desc, describe};
 use crate::errors::Failure;
 use crate::guarded::{Freed, Guarded};
-use crate::lent::{Lender, Lent, Owner};
-
-/// Each tensor that an object lends co-owns it, so the memory lives as long as they do.
-pub(crate) type Shared = Arc<Guarded<Lender<ffi::Object>>>;
+use crate::lent::{Lender, Lent, Owner, Shared};
 
 #[pyclass(frozen, module = "glshare._glshare")]
 pub(crate) struct Object {

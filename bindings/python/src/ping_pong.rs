@@ -9,9 +9,9 @@ use pyo3::prelude::*;
 
 use crate::errors::{Result, error};
 use crate::guarded::{Guarded, call};
-use crate::lent::{Lender, Lent, Owner};
+use crate::lent::{Lender, Lent, Owner, Shared};
 use crate::mapping::{accesses, release};
-use crate::object::{Object, Shared};
+use crate::object::Object;
 use crate::transfer::{self, Job, Stream};
 
 /// The depth, the frames in a burst unless they follow the loop's pace, and the steps in a frame.

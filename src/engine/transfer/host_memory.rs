@@ -2,7 +2,8 @@
 
 use std::ptr::NonNull;
 
-use super::plan::{LinearMemory, Plan, Written};
+use super::linear::{LinearMemory, Written};
+use super::plan::Plan;
 use crate::hal::{DeviceMemory, Endpoint, Queue};
 use crate::types::{Result, error};
 

@@ -1,6 +1,7 @@
 //! Runs plans on mapped objects, and lets neighbouring ones share a launch.
 
-use super::plan::{Home, Plan, Work};
+use super::linear::Home;
+use super::plan::{Plan, Work};
 use crate::hal::{Arithmetic, Conversion, DeviceMemory, MOST_AT_ONCE, Operation, Queue};
 use crate::types::Result;
 

@@ -1,6 +1,6 @@
 //! Where values lie in linear memory, and which texels they stand for.
 
-use super::values::{check_region, whole_level};
+use super::values::{Range, check_region, whole_level};
 use crate::hal::{ElementType, Parameters};
 use crate::types::{ImageDesc, Result, ensure, error};
 
@@ -9,14 +9,6 @@ enum Order {
     Interleaved { pitch: Option<usize> },
     Planar { pitch: Option<usize> },
     Strided([isize; 4]),
-}
-
-/// Which values in memory stand for the image's 0 and 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Range {
-    Usual,
-    Given(f32, f32),
-    Automatic,
 }
 
 /// A strided view of linear memory, and the region of an image that it is copied from or to.

@@ -6,6 +6,7 @@
 mod host_memory;
 mod launch;
 mod layout;
+mod linear;
 mod nv12;
 mod on_host;
 mod plan;
@@ -14,12 +15,13 @@ mod yuv;
 
 pub(crate) use launch::Launcher;
 pub use layout::Layout;
+pub use linear::{Home, LinearMemory, Planes};
 pub use nv12::Nv12;
 #[cfg(feature = "dynamic")]
 pub use nv12::nv12_with_chroma;
 #[cfg(feature = "dynamic")]
 pub(crate) use plan::Plan;
-pub use plan::{ByteOffsets, Home, LinearMemory, Planes, Transfer};
+pub use plan::{ByteOffsets, Transfer};
 #[cfg(feature = "cuda")]
 pub(crate) use values::fill;
 pub use yuv::{Yuv, YuvFormat, YuvMatrix};

@@ -1,6 +1,7 @@
 //! NV12: a plane of luma, then a plane of interleaved U and V at half the size.
 
-use super::layout::{Layout, Range};
+use super::layout::Layout;
+use super::values::Range;
 use super::yuv::{YuvMatrix, check_format, with_colours};
 use crate::hal::{ElementType, Parameters};
 use crate::types::{ImageDesc, Result, ensure};

@@ -1,8 +1,15 @@
 //! How the values in linear memory relate to the values that an image stores.
 
-use super::layout::Range;
 use crate::hal::{Arithmetic, Conversion, ElementType, Operation, Parameters, encode};
 use crate::types::{Component, ImageDesc, Result, Target, ensure};
+
+/// Which values in memory stand for the image's 0 and 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Range {
+    Usual,
+    Given(f32, f32),
+    Automatic,
+}
 
 /// The stored value that stands for 1.
 pub(super) fn unit(component: Component) -> f64 {

@@ -1,6 +1,6 @@
 //! Video frames: where their samples lie, and how those relate to red, green and blue.
 
-use super::plan::{Planes, Written};
+use super::linear::{Planes, Written};
 use super::values::{check_region, unit, whole_level};
 use crate::hal::{ElementType, Parameters};
 use crate::types::{ImageDesc, Result, ensure};

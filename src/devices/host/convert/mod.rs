@@ -3,6 +3,7 @@
 
 mod numbers;
 mod runs;
+mod vectorised;
 mod yuv;
 
 use self::numbers::{decode, encode, from_wholes, to_wholes, update};

@@ -1,7 +1,7 @@
 //! A run is a part of a row that is short enough to stay in the first-level cache. It is split into a lane for each
 //! channel, the lanes are converted, and they are merged again. Splitting and merging only move bits.
 
-use super::numbers::for_each;
+use super::vectorised::for_each;
 
 /// The most texels in a run.
 pub(super) const RUN: usize = 512;

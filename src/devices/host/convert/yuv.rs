@@ -1,7 +1,8 @@
 //! Video frames on the CPU.
 
-use super::numbers::{clamped, decode, encode, for_each, map, rounded};
+use super::numbers::{clamped, decode, encode, map, rounded};
 use super::runs::{Lane, RUN, Run};
+use super::vectorised::for_each;
 use super::{Place, Region};
 use crate::hal::ElementType;
 

@@ -3,10 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
-use super::egl_known::KnownEglContext;
+use super::egl_known::{KnownEglContext, LIBRARIES};
 use super::{KnownContext, Platform, find, function};
-
-pub(super) const LIBRARIES: &[&str] = &["libEGL.so.1", "libEGL.so"];
 
 /// `CL_EGL_DISPLAY_KHR`.
 pub(in crate::sys::gl) const DISPLAY_KEY: usize = 0x2009;

@@ -4,8 +4,9 @@
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use super::egl::{Egl, LIBRARIES};
 use super::{KnownContext, Platform, address, find};
+
+pub(super) const LIBRARIES: &[&str] = &["libEGL.so.1", "libEGL.so"];
 
 const NONE: i32 = 0x3038;
 const CONFIG_ID: i32 = 0x3028;
@@ -58,7 +59,7 @@ pub(super) struct KnownEglContext {
 }
 
 impl KnownEglContext {
-    pub(super) fn new(egl: &Egl, display: usize, handle: usize) -> Self {
+    pub(super) fn new(egl: &dyn Platform, display: usize, handle: usize) -> Self {
         let named = |name: &str| std::ffi::CString::new(name).map_or(std::ptr::null(), |name| egl.proc_address(&name));
         let mut device = 0;
         // SAFETY: EGL stays loaded and checks the display, and the query writes one handle.
