@@ -64,21 +64,31 @@ impl Vulkan {
     }
 }
 
-/// The process's one instance. Drivers that it brings in may be shared with GL, so it is never destroyed, and the loader
-/// is never unloaded, even after a failure. The caller holds `Vulkan::get`'s lock.
+/// The Vulkan loader. Drivers that it brings in may be shared with GL, so it is never unloaded, even if none of them
+/// gives an instance. The caller holds `Vulkan::get`'s lock.
+fn loader() -> Result<&'static ash::Entry> {
+    static LOADER: OnceLock<ash::Entry> = OnceLock::new();
+    if let Some(loader) = LOADER.get() {
+        return Ok(loader);
+    }
+    // SAFETY: the Vulkan loader's initialisers are harmless.
+    let loader = unsafe { ash::Entry::load() }
+        .map_err(|cause| error!(Unsupported, "Vulkan is not installed ({cause}): on Debian, install libvulkan1"))?;
+    Ok(LOADER.get_or_init(|| loader))
+}
+
+/// The process's one instance, which is never destroyed, for the reason that the loader is never unloaded. The caller
+/// holds `Vulkan::get`'s lock.
 fn instance() -> Result<&'static ash::Instance> {
     static INSTANCE: OnceLock<ash::Instance> = OnceLock::new();
     if let Some(instance) = INSTANCE.get() {
         return Ok(instance);
     }
-    // SAFETY: the Vulkan loader's initialisers are harmless.
-    let entry = unsafe { ash::Entry::load() }
-        .map_err(|cause| error!(Unsupported, "Vulkan is not installed ({cause}): on Debian, install libvulkan1"))?;
-    let entry = std::mem::ManuallyDrop::new(entry);
+    let loader = loader()?;
     let application = vk::ApplicationInfo::default().engine_name(c"glshare").api_version(vk::API_VERSION_1_2);
     // SAFETY: the structures are complete and outlive the call.
     let made =
-        unsafe { entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) };
+        unsafe { loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) };
     made.map(|instance| INSTANCE.get_or_init(|| instance)).map_err(failed("vkCreateInstance"))
 }
 
