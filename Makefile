@@ -238,14 +238,13 @@ api api-check: test-prefix $(VENV)/installed
 
 .PHONY: valgrind release-check test-starter gpu-bundle gpu-bundle-python
 
-# Memcheck follows the tests' own children, such as the C programs, and any report in a log is a failure. A child
-# that forks without exec is left out, because all that its parent's other threads own looks lost to it.
+# Memcheck follows the tests' own children, such as the C programs, and any report in a log is a failure.
 VALGRIND := valgrind --quiet --leak-check=full --show-leak-kinds=definite --keep-debuginfo=yes --num-callers=40 \
 	--suppressions=$(CURDIR)/scripts/valgrind.supp --log-file=$(TARGET)/valgrind/%p.log \
-	--trace-children=yes --trace-children-skip=/usr/*,/bin/* --child-silent-after-fork=yes
-# These cases run for too long under it, leak on purpose, need seccomp, or count descriptors and would count its own.
-NOT_UNDER_VALGRIND := soak:: ten_thousand forgotten_draft a_reset_cuda_context any_schedule caches:: package:: \
-	running_out_of_descriptors
+	--trace-children=yes --trace-children-skip=/usr/*,/bin/*
+# These cases run for too long under it, leak on purpose, or need seccomp. The last one sets a limit by the number
+# of open descriptors, which would include Valgrind's.
+NOT_UNDER_VALGRIND := soak:: ten_thousand forgotten_draft any_schedule caches:: package:: running_out_of_descriptors
 # Valgrind 3.19 cannot decode one of the AVX instructions that PoCL would emit.
 WITHOUT_AVX = $(if $(filter x86_64,$(shell uname -m)),POCL_KERNELLIB_NAME=sse2 POCL_LLVM_CPU_NAME=x86-64)
 

@@ -76,7 +76,8 @@ ON_HOST(another_process_sends_frames_to_gl) {
     CHECK(child >= 0);
     DRIVER(close(child ? device.socket : gl.socket));
     run_end(child ? &gl : &device);
-    if (!child) _exit(0);
+    // The child has none of its parent's other threads, so at an exit Valgrind would report their memory as leaked.
+    if (!child) _exit(execl("/bin/true", "true", (char *)NULL));
     EQUAL(waitpid(child, &status, 0), child);
     EQUAL(status, 0);
 }
