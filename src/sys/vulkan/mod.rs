@@ -77,8 +77,8 @@ fn loader() -> Result<&'static ash::Entry> {
     Ok(LOADER.get_or_init(|| loader))
 }
 
-/// The process's one instance, which is never destroyed, for the reason that the loader is never unloaded. The caller
-/// holds `Vulkan::get`'s lock.
+/// The process's one instance. It is never destroyed, because GL may share its drivers. The caller holds
+/// `Vulkan::get`'s lock.
 fn instance() -> Result<&'static ash::Instance> {
     static INSTANCE: OnceLock<ash::Instance> = OnceLock::new();
     if let Some(instance) = INSTANCE.get() {
