@@ -34,6 +34,10 @@ class Image(NamedTuple):
         return self.format.endswith("i")
 
     @property
+    def is_normalised(self) -> bool:
+        return not self.format.endswith(("i", "f"))
+
+    @property
     def desc(self) -> Desc:
         return self.target, self.format, [*self.shape[::-1], 1][:3], self.levels
 

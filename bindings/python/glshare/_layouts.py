@@ -116,6 +116,11 @@ def fit(
         raise TypeError(f"expected an array of one of {', '.join(_glshare.ELEMENTS)}, not of {dtype}: {advice}")
     if options.value_range == "auto" and not to_gl:
         raise ValueError('value_range="auto" is only for writing: give the two values that stand for 0 and 1')
+    if options.value_range is None and image.is_normalised and item >= 4 and "int" in dtype:
+        raise TypeError(
+            f"{dtype} has no usual range for a texture of {image.format}: pass one, such as value_range=(0, 255), or "
+            "use an array of uint8, uint16 or floats"
+        )
     axis, steps = _channel_axis(shape, image, options.layout), _strides_in_items(shape, strides, item, dtype)
 
     if within is None:

@@ -47,7 +47,7 @@ impl Device {
         py: Python<'_>,
         work: impl FnOnce(&AnyDevice) -> Result<R> + Send,
     ) -> PyResult<R> {
-        call(py, || work(&self.any.ask(|any| Ok(any.clone()))?))
+        call(py, || work(&self.any.ask(|any| Ok(any.clone()))?).map_err(|failure| self.any.blame_thread(failure)))
     }
 }
 

@@ -11,6 +11,8 @@ create_exception!(glshare, Disconnected, Error, "The other end of a ring is clos
 /// A failure that is not an exception yet, because making an exception needs the GIL.
 pub(crate) enum Failure {
     Core(glshare::Error),
+    /// The core found no suitable GL context, on another thread than the one that made the value.
+    WrongThread(glshare::Error),
     Value(String),
 }
 
@@ -26,6 +28,10 @@ impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Value(message) => PyValueError::new_err(message),
+            Failure::WrongThread(core) => {
+                let message = format!("this was made on another thread, and needs its GL context here too: {core}");
+                Python::attach(|py| error(py, "WrongThread", message))
+            }
             Failure::Core(core) if core.kind() == ErrorKind::InvalidArgument => PyValueError::new_err(core.to_string()),
             Failure::Core(core) => Python::attach(|py| error(py, &format!("{:?}", core.kind()), core.to_string())),
         }

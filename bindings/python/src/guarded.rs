@@ -6,7 +6,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
+use glshare::ErrorKind;
 use glshare::ffi::{Claimed, Guard};
 use pyo3::prelude::*;
 
@@ -63,6 +65,7 @@ fn closed() -> Failure {
 pub(crate) struct Guarded<T: Freed> {
     guard: Guard<T>,
     process: u32,
+    made_on: ThreadId,
     /// Turns new users away once `close` has begun. The guard's lock is not fair, so a thread that waits for a frame in
     /// short slices could otherwise keep `close` waiting for seconds.
     closing: AtomicBool,
@@ -70,7 +73,8 @@ pub(crate) struct Guarded<T: Freed> {
 
 impl<T: Freed> Guarded<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self { guard: Guard::new(value), process: std::process::id(), closing: AtomicBool::new(false) }
+        let (process, made_on) = (std::process::id(), thread::current().id());
+        Self { guard: Guard::new(value), process, made_on, closing: AtomicBool::new(false) }
     }
 
     /// Whether this process is a fork of the one that made the value. The drivers' state is then the parent's, and the
@@ -87,7 +91,20 @@ impl<T: Freed> Guarded<T> {
     /// Runs a quick query on the value, and keeps the GIL. That cannot deadlock, because a thread that has claimed the
     /// value never needs the GIL.
     pub(crate) fn ask<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
-        work(self.claim(std::process::id())?.get().ok_or_else(closed)?)
+        work(self.claim(std::process::id())?.get().ok_or_else(closed)?).map_err(|failure| self.blame_thread(failure))
+    }
+
+    /// Reports a missing context as `WrongThread` where the value was made on another thread, which is then the cause.
+    pub(crate) fn blame_thread(&self, failure: Failure) -> Failure {
+        match failure {
+            Failure::Core(core)
+                if matches!(core.kind(), ErrorKind::NoContext | ErrorKind::WrongContext)
+                    && self.made_on != thread::current().id() =>
+            {
+                Failure::WrongThread(core)
+            }
+            other => other,
+        }
     }
 
     /// Runs `work` on several values at once, which it gets in the order of `all`.
@@ -99,6 +116,7 @@ impl<T: Freed> Guarded<T> {
             order.into_iter().map(|index| Ok((index, all[index].claim(process)?))).collect::<Result<Vec<_>>>()?;
         claimed.sort_by_key(|(index, _)| *index);
         work(claimed.iter_mut().map(|(_, claimed)| claimed.get().ok_or_else(closed)).collect::<Result<_>>()?)
+            .map_err(|failure| all.iter().fold(failure, |failure, each| each.blame_thread(failure)))
     }
 
     /// Fails if the value has been closed or is the parent process's. It does not wait for other users.

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from arrays import DlpackOnly, GpuMemory, InterfaceOnly, twin
+from failures import kind_of_error
 from reference import HEIGHT, SIZE, WIDTH, noise, picture, texels_of
 
 SHAPES = f"({HEIGHT}, {WIDTH}) or ({HEIGHT}, {WIDTH}, C) or (C, {HEIGHT}, {WIDTH}) with C from 1 to 4"
@@ -45,6 +46,15 @@ def test_a_shape_that_fits_no_layout_is_refused(host, shape):
 @pytest.mark.parametrize("dtype", ["complex64", ">f4", "<M8[s]", "<U1", "|O"])
 def test_a_type_that_would_be_misread_is_refused(host, dtype):
     assert_refused(host, np.zeros((HEIGHT, WIDTH), dtype), TypeError, [TYPES, dtype])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_wide_integers_need_a_range_to_meet_a_normalised_format(host, dtype):
+    values = picture().astype(dtype)
+    assert_refused(host, values, TypeError, [dtype, "rgba8", "value_range=(0, 255)"])
+    texture = host.texture(SIZE)
+    texture.write(values, value_range=(0, 255))
+    assert_array_equal(texels_of(texture), picture())
 
 
 @pytest.mark.parametrize(
@@ -148,12 +158,6 @@ def test_only_what_is_known_to_hold_a_textures_name_is_taken_for_one(host):
                 take(thing)
     with pytest.raises(TypeError, match="pass the buffer's name as a number"):
         host.register_buffer(texture)
-
-
-def kind_of_error(work, *arguments):
-    with pytest.raises(glshare.Error) as raised:
-        work(*arguments)
-    return raised.value.kind
 
 
 def test_a_closed_or_deleted_texture_is_an_error(device, gl):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from failures import kind_of_error
 from reference import SIZE, picture, texels_of
 
 
@@ -21,12 +22,25 @@ def on_another_thread(work, *arguments):
 def test_a_thread_without_the_context_is_told_so_and_can_still_ask(device):
     texture, (_sender, receiver), frames = device.texture(SIZE), device.ring_to_gl(SIZE), device.ping_pong(SIZE)
     calls = [(texture.write, picture()), (texture.download,), (receiver.advance, 0), (frames.advance, print)]
-    for call in [*calls, (device.texture, SIZE), (glshare.Host,)]:
-        with pytest.raises(glshare.Error) as raised:
-            on_another_thread(*call)
-        assert raised.value.kind == "NoContext"
+    calls += [(device.texture, SIZE), (device.ring_to_gl, SIZE), (texture.map().__enter__,), (texture.read, np)]
+    assert [on_another_thread(kind_of_error, *call) for call in calls] == ["WrongThread"] * len(calls)
+    assert on_another_thread(kind_of_error, glshare.Host) == "NoContext"
     assert on_another_thread(lambda: (texture.gl_name, frames.gl_name)) == (texture.gl_name, frames.gl_name)
     assert not texels_of(texture).any()
+
+
+def test_the_thread_is_blamed_only_if_it_did_not_make_the_object(host, context):
+    texture = host.texture(SIZE)
+
+    def write_in_another_context():
+        _other = glshare.Headless()
+        return kind_of_error(texture.write, picture())
+
+    assert on_another_thread(write_in_another_context) == "WrongThread"
+    context.make_not_current()
+    kind = kind_of_error(texture.write, picture())
+    context.make_current()
+    assert kind == "NoContext"
 
 
 def test_objects_follow_their_context_to_another_thread_and_back(device, context, gl):
