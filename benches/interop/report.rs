@@ -1,10 +1,12 @@
 //! Every figure of a run, as JSON and as charts.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::Result;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
 use plotters::prelude::*;
 
 /// Where a table is on a chart.
@@ -65,12 +67,43 @@ pub fn write(folder: &Path, machine: &serde_json::Value) -> Result<()> {
     Ok(())
 }
 
-/// Both axes are logarithmic.
+/// The least and the greatest of some positive values.
+fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::MAX, 0.0), |(least, most), value| (value.min(least), value.max(most)))
+}
+
+/// A logarithmic axis with a mark at 1, 2 and 5 times each power of ten.
+struct Axis(LogCoord<f64>);
+
+impl Axis {
+    fn new(low: f64, high: f64) -> Self {
+        Self((low..high).log_scale().into())
+    }
+}
+
+impl Ranged for Axis {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
+        self.0.map(value, pixels)
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
+        let marks = (-2..8).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
+        marks.filter(|mark| self.range().contains(mark)).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.0.range()
+    }
+}
+
 fn draw(path: &Path, title: &str, axes: [&str; 2], lines: &[(&str, Vec<(f64, f64)>)]) -> Result<()> {
-    let range = |of: fn(&(f64, f64)) -> f64, room: f64| {
-        let values = || lines.iter().flat_map(|(_, points)| points).map(of);
-        (values().fold(f64::MAX, f64::min) / 1.3..values().fold(0.0, f64::max) * room).log_scale()
-    };
+    let points = || lines.iter().flat_map(|(_, points)| points);
+    let ((left, right), (bottom, top)) = (extremes(points().map(|it| it.0)), extremes(points().map(|it| it.1)));
+    // The legend goes above the lines, so the axis grows by a share for each of its entries.
+    let room = (top / bottom).max(2.0).powf(0.1 + 0.06 * lines.len() as f64);
     let area = SVGBackend::new(path, (760, 480)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
@@ -78,12 +111,12 @@ fn draw(path: &Path, title: &str, axes: [&str; 2], lines: &[(&str, Vec<(f64, f64
         .margin(12)
         .x_label_area_size(44)
         .y_label_area_size(64)
-        // The legend takes the room at the top.
-        .build_cartesian_2d(range(|point| point.0, 1.3), range(|point| point.1, 8.0))?;
+        .build_cartesian_2d(Axis::new(left / 1.3, right * 1.3), Axis::new(bottom / 1.3, top * room))?;
     let plain = |value: &f64| format!("{}", (value * 100.0).round() / 100.0);
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .bold_line_style(BLACK.mix(0.08))
+        .light_line_style(TRANSPARENT)
         .x_desc(axes[0])
         .y_desc(axes[1])
         .x_label_formatter(&plain)
