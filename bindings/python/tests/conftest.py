@@ -124,6 +124,8 @@ def _device_fixture(names):
 
 
 device, cuda, opencl, host = map(_device_fixture, [DEVICES, CUDA, OPENCL, ["host-staged"]])
+# OpenCL imports no mip levels, so its external route refuses a texture that has them.
+device_with_mipmaps = _device_fixture([name for name in DEVICES if name != "opencl-external"])
 
 
 @pytest.fixture(params=PAIRS, ids="-".join)

@@ -107,7 +107,8 @@ def test_an_array_that_a_read_makes_has_its_channels_last_even_if_its_shape_fits
         assert_array_equal(found, texels)
 
 
-def test_mip_levels_follow_the_write(device, gl):
+def test_mip_levels_follow_the_write(device_with_mipmaps, gl):
+    device = device_with_mipmaps
     texture, values = device.texture((4, 4), mipmaps=True), np.zeros((4, 4), np.uint8)
     for grey in (200, 40):
         values[:, ::2] = grey

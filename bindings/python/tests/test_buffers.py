@@ -102,7 +102,8 @@ def test_a_buffer_with_immutable_storage_stays_as_it_is(host, gl):
     gl.delete("Buffer", name.value)
 
 
-def test_a_texture_is_resized_unless_it_is_the_apps(device):
+def test_a_texture_is_resized_unless_it_is_the_apps(device_with_mipmaps):
+    device = device_with_mipmaps
     texture = device.texture(SIZE, mipmaps=True)
     texture.resize((32, 8))
     texture.write(picture(1, (32, 8)), mipmaps=True)
