@@ -14,7 +14,7 @@ use crate::types::{Result, Shape, Target, ensure, error};
 pub(crate) struct Copier {
     /// An intermediate image, for a multisample image that cannot be resolved directly into the other's format.
     resolved: Option<(Name, GlObject)>,
-    /// An intermediate buffer, for images that cannot be blitted to a colour texture, such as depth and legacy formats.
+    /// An intermediate buffer, for images that GL cannot copy directly or blit, such as depth and legacy formats.
     buffer: Option<PixelBuffer>,
     /// An intermediate texture, for depth that an upload cannot reach, or only by spoiling the stencil. It is made at the
     /// first write.
@@ -47,7 +47,7 @@ impl Copier {
                     || other.native.legacy
                     || (may_not_attach && !gl.caps().es && other.takes_uploads(false))
                 {
-                    copier.buffer = Some(PixelBuffer::plain(gl, Shape::Image(other.desc).bytes(), raw::STREAM_COPY));
+                    copier.buffer = Some(buffer_for(gl, other));
                 }
             }
             Ok(copier)
@@ -108,6 +108,12 @@ impl Copier {
     }
 
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
+        // NVIDIA's `glCopyImageSubData` gives wrong bytes, with no error, for a level before the base level. The app can
+        // change that at any time, so each copy asks.
+        let has_unsampled_start = || gl.has_later_base_level(from) || gl.has_later_base_level(to);
+        if self.buffer.is_none() && copies_directly(gl, from, to) && has_unsampled_start() {
+            self.buffer = Some(gl.checked(format_args!("preparing to copy {from}"), || Ok(buffer_for(gl, from)))?);
+        }
         let depth_shader = self.depth_shader.as_ref().filter(|_| from.native.is_depth() && DepthShader::can_run(gl));
         if let Some(shader) = depth_shader {
             Self::blit(gl, from, shader.sampled())?;
@@ -162,6 +168,10 @@ impl Copier {
         }
         Ok(())
     }
+}
+
+fn buffer_for(gl: Current<'_>, image: &GlImage) -> PixelBuffer {
+    PixelBuffer::plain(gl, Shape::Image(image.desc).bytes(), raw::STREAM_COPY)
 }
 
 /// Whether `glCopyImageSubData` takes the pair. It refuses an integer texture as incomplete unless its filter is nearest.

@@ -324,6 +324,12 @@ impl Current<'_> {
         ImageQuery::new(self, image.name, image.desc.target).is_ok_and(skips)
     }
 
+    /// Whether the app has told GL to sample the texture from a later level than its first.
+    pub(super) fn has_later_base_level(self, image: &GlImage) -> bool {
+        let is_later = |query: ImageQuery<'_>| query.parameter(raw::TEXTURE_BASE_LEVEL) != 0;
+        image.desc.target.has_levels() && ImageQuery::new(self, image.name, image.desc.target).is_ok_and(is_later)
+    }
+
     /// Where the app's mapping of the buffer would be, if its storage allows a persistent one.
     pub(crate) fn persistence(self, buffer: &GlBuffer) -> Option<Persistence> {
         let _binding = Binding::new(self, raw::COPY_READ_BUFFER, buffer.name);

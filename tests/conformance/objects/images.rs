@@ -6,6 +6,7 @@ use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::{Suite, only_if};
 
+use super::differential::share;
 use super::support::{Cells, Lab, Origin, Probe, Storage, TARGETS, exchange, refused, same, shaped};
 
 pub fn add(suite: &mut Suite) {
@@ -16,6 +17,7 @@ pub fn add(suite: &mut Suite) {
         single_texels_single_layers_and_odd_sizes_go_both_ways,
         full_and_partial_mip_chains_go_both_ways,
         writing_one_level_leaves_the_others,
+        levels_that_gl_does_not_sample_are_shared_too,
         zero_copy_is_claimed_and_granted_only_where_nothing_is_copied,
     );
 }
@@ -110,6 +112,36 @@ fn writing_one_level_leaves_the_others<D: Probe>(rig: &Rig<D>) -> Result<()> {
             image.set(gl::TEXTURE_MIN_FILTER, gl::NEAREST);
             exchange(&lab, &mut lab.register(&image)?, &image)
         });
+    }
+    cells.finish()
+}
+
+/// A driver may keep such levels off the GPU, so the texture gets its range before anything has used it there.
+fn levels_that_gl_does_not_sample_are_shared_too<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
+    let has_views = lab.features.immutable_storage() && lab.features.has("GL_ARB_texture_view");
+    only_if(has_views && !lab.features.es, "desktop GL with texture views")?;
+    let check = |desc: &ImageDesc, [base, max]: [u32; 2], as_view: bool| {
+        let storage = lab.image(desc, Storage::Immutable)?;
+        (0..desc.levels).try_for_each(|level| storage.write(level, &storage.pattern(7, level)))?;
+        storage.set(gl::TEXTURE_BASE_LEVEL, base);
+        storage.set(gl::TEXTURE_MAX_LEVEL, max);
+        let view = as_view.then(|| storage.view(desc, [0, 0])).transpose()?;
+        let shared = view.as_ref().unwrap_or(&storage);
+        let mut texture = share(&lab, rig.route, |device| {
+            // SAFETY: the description is true, and the image outlives the texture.
+            unsafe { device.register_texture_as(shared.name, desc) }
+        })?;
+        for (level, found) in (0..).zip(lab.device_reads(&mut texture)?) {
+            same(format_args!("the device's first read of level {level}"), &found, &storage.pattern(7, level))?;
+        }
+        exchange(&lab, &mut texture, shared)
+    };
+    for desc in MIPMAPPED.map(|target| shaped(target, [7, 5, 3], Format::Rgba8).with_levels(3)) {
+        for range in [[0, 0], [0, 1], [1, 1], [1, 2], [2, 2]] {
+            cells.check(format_args!("levels {range:?} of {desc}"), || check(&desc, range, false));
+            cells.check(format_args!("a view of levels {range:?} of {desc}"), || check(&desc, range, true));
+        }
     }
     cells.finish()
 }

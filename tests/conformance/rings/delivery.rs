@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use glshare::ring::{Contents, Delivery, Receiver, Sender, Side};
 use glshare::{Cuda, Device, ErrorKind, Format, ImageDesc, Route, Routing, Target};
 use glshare_testkit::rig::{Rig, Worker};
-use glshare_testkit::suite::{Suite, test_driver};
+use glshare_testkit::suite::{Suite, only_if, test_driver};
 use glshare_testkit::{allocations, on_cuda_routes, on_every_route, stamp};
 
 use super::support::{
@@ -22,6 +22,7 @@ pub fn add(suite: &mut Suite) {
         latest_skips_to_the_newest_frame_and_keeps_it,
         frames_in_flight_keep_their_size_across_a_resize,
         a_frame_is_copied_into_the_apps_own_texture,
+        a_frame_is_copied_into_a_level_before_the_base_level,
         a_steady_ring_allocates_nothing,
         bad_rings_and_indices_are_refused_by_name,
     );
@@ -209,6 +210,27 @@ fn a_frame_is_copied_into_the_apps_own_texture<D: RingDevice>(rig: &Rig<D>) -> R
         ErrorKind::InvalidObject,
         "not a texture",
     )
+}
+
+fn a_frame_is_copied_into_a_level_before_the_base_level<D: RingDevice>(rig: &Rig<D>) -> Result<()> {
+    only_if(!rig.context.gl.version().starts_with("OpenGL ES"), "a GL that can read such a level")?;
+    let (mut sender, mut receiver) = rig.device.ring_to_gl(&picture(37, 11), Delivery::Fifo, 2, rig.stream())?;
+    let desc = ImageDesc::new_2d(37, 11, Format::Rgba8).with_levels(2);
+    let mut mipmapped = rig.device.with_routing(Routing::Only(Route::Staged)).create_texture(&desc)?;
+    mipmapped.upload(0, &vec![7u32; 37 * 11])?;
+    // SAFETY: the name is a 2D texture, and no memory is passed.
+    unsafe {
+        gl::BindTexture(gl::TEXTURE_2D, mipmapped.gl_name());
+        gl::TexParameteri(gl::TEXTURE_2D, gl::TEXTURE_BASE_LEVEL, 1);
+    }
+    let mut draft = sender.acquire()?;
+    rig.worker.stamp(&mut draft.views().texture(0)?, 1)?;
+    draft.finish(())?;
+    receiver.advance()?.copy_texture_to(0, mipmapped.gl_name())?;
+    let mut texels = vec![0u32; 37 * 11];
+    mipmapped.download(0, &mut texels)?;
+    ensure!(texels.into_iter().eq(stamp::words(37, 11, 1)), "the frame was copied wrongly");
+    Ok(())
 }
 
 fn a_steady_ring_allocates_nothing<D: RingDevice>(rig: &Rig<D>) -> Result<()> {

@@ -57,7 +57,7 @@ fn for_each_seed<D: Probe>(rig: &Rig<D>, run: fn(&Lab<D>, Route, &mut Rng, &mut 
 }
 
 /// Shares an object on the lab's route. Where a zero-copy route says that it cannot, the automatic choice must.
-fn share<D: Probe, T>(lab: &Lab<D>, route: Route, share: impl Fn(&D) -> glshare::Result<T>) -> Result<T> {
+pub(super) fn share<D: Probe, T>(lab: &Lab<D>, route: Route, share: impl Fn(&D) -> glshare::Result<T>) -> Result<T> {
     lab.call("share", || match share(&lab.device) {
         Err(error) if error.kind() == ErrorKind::Unsupported && route != Route::Staged => {
             share(&lab.device.with_routing(Routing::Auto))

@@ -5,9 +5,9 @@ use std::ffi::{CStr, c_void};
 
 use super::context::real_function;
 use super::interpose::call;
-use super::scope::{integer, is_embedded};
+use super::scope::{integer, is_embedded, scoped};
 use crate::counted::{READBACK_TO_BUFFER, READBACK_TO_CLIENT};
-use crate::driver::count;
+use crate::driver::{count, enter};
 use crate::fault::{INVALID_VALUE, ensure};
 
 /// One way in which a context comes to have a function.
@@ -39,10 +39,27 @@ fn count_readback() {
     count(if to_client { READBACK_TO_CLIENT } else { READBACK_TO_BUFFER });
 }
 
-/// Defines `address`, which gives out a wrapper for each function. A wrapper checks the context, runs the function that
+/// NVIDIA's driver can copy wrong bytes, with no error, for a level before a texture's base level.
+fn check_copied_levels(images: [(u32, u32, i32); 2]) {
+    let check = |(name, target, level)| {
+        let mut base = 0;
+        if target != gl::RENDERBUFFER {
+            // SAFETY: the query writes one value.
+            unsafe {
+                gl::BindTexture(target, name);
+                gl::GetTexParameteriv(target, gl::TEXTURE_BASE_LEVEL, &mut base);
+            }
+        }
+        ensure!(level >= base, INVALID_VALUE, "level {level} of texture {name} is before its base level, {base}");
+        Ok(())
+    };
+    enter("a copy between images", |_| scoped(|| images.into_iter().try_for_each(check)));
+}
+
+/// Defines `address`, which gives out a wrapper for each function. A wrapper checks the context, runs the call that
 /// follows `then`, if any, and passes the call on.
 macro_rules! gated {
-    ($($name:ident($($argument:ident: $kind:ty),*) from $sources:expr $(, then $also:ident)?;)*) => {
+    ($($name:ident($($argument:ident: $kind:ty),*) from $sources:expr $(, then $also:expr)?;)*) => {
         /// Null for a function that is not gated.
         pub fn address(name: &str) -> *const c_void {
             use Source::*;
@@ -55,7 +72,7 @@ macro_rules! gated {
                     Ok(())
                 });
                 if allowed {
-                    $($also();)?
+                    $($also;)?
                     // SAFETY: the name is terminated. The context has the function, with the wrapper's own signature,
                     // and the caller's arguments are passed on unchanged.
                     unsafe {
@@ -74,9 +91,9 @@ macro_rules! gated {
 
 gated! {
     glReadPixels(x: i32, y: i32, width: i32, height: i32, format: u32, kind: u32, to: *mut c_void)
-        from [Gl(1, 0), Gles(2, 0)], then count_readback;
+        from [Gl(1, 0), Gles(2, 0)], then count_readback();
     glGetTexImage(target: u32, level: i32, format: u32, kind: u32, to: *mut c_void)
-        from [Gl(1, 0)], then count_readback;
+        from [Gl(1, 0)], then count_readback();
     glGetTextureImage(texture: u32, level: i32, format: u32, kind: u32, bytes: i32, to: *mut c_void)
         from [Gl(4, 5), Extension(c"GL_ARB_direct_state_access")];
     glPixelTransferf(name: u32, value: f32) from [Compatibility];
@@ -103,5 +120,6 @@ gated! {
         from: u32, from_target: u32, from_level: i32, from_x: i32, from_y: i32, from_z: i32,
         to: u32, to_target: u32, to_level: i32, to_x: i32, to_y: i32, to_z: i32,
         width: i32, height: i32, depth: i32
-    ) from [Gl(4, 3), Gles(3, 2), Extension(c"GL_ARB_copy_image")];
+    ) from [Gl(4, 3), Gles(3, 2), Extension(c"GL_ARB_copy_image")],
+        then check_copied_levels([(from, from_target, from_level), (to, to_target, to_level)]);
 }
