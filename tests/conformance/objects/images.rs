@@ -1,5 +1,7 @@
 //! Every target, format, size and mip level goes both ways unchanged.
 
+use std::iter::repeat;
+
 use anyhow::{Result, ensure};
 use glshare::{ErrorKind, Format, ImageDesc, Route, Routing, Target};
 use glshare_testkit::on_every_route;
@@ -121,26 +123,39 @@ fn levels_that_gl_does_not_sample_are_shared_too<D: Probe>(rig: &Rig<D>) -> Resu
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     let has_views = lab.features.immutable_storage() && lab.features.has("GL_ARB_texture_view");
     only_if(has_views && !lab.features.es, "desktop GL with texture views")?;
-    let check = |desc: &ImageDesc, [base, max]: [u32; 2], as_view: bool| {
+    // A view is its description, and the layer at which it starts.
+    let check = |desc: &ImageDesc, [base, max]: [u32; 2], view: Option<(ImageDesc, u32)>| {
         let storage = lab.image(desc, Storage::Immutable)?;
-        (0..desc.levels).try_for_each(|level| storage.write(level, &storage.pattern(7, level)))?;
+        let mut model: Vec<_> = (0..desc.levels).map(|level| storage.pattern(7, level)).collect();
+        (0..).zip(&model).try_for_each(|(level, bytes)| storage.write(level, bytes))?;
         storage.set(gl::TEXTURE_BASE_LEVEL, base);
         storage.set(gl::TEXTURE_MAX_LEVEL, max);
-        let view = as_view.then(|| storage.view(desc, [0, 0])).transpose()?;
-        let shared = view.as_ref().unwrap_or(&storage);
+        let viewed = view.map(|(desc, layer)| storage.view(&desc, [0, layer])).transpose()?;
+        let (shared, layer) = (viewed.as_ref().unwrap_or(&storage), view.map_or(0, |(_, layer)| layer as usize));
         let mut texture = share(&lab, rig.route, |device| {
             // SAFETY: the description is true, and the image outlives the texture.
-            unsafe { device.register_texture_as(shared.name, desc) }
+            unsafe { device.register_texture_as(shared.name, &shared.desc) }
         })?;
         for (level, found) in (0..).zip(lab.device_reads(&mut texture)?) {
-            same(format_args!("the device's first read of level {level}"), &found, &storage.pattern(7, level))?;
+            let part = &mut model[level as usize][layer * found.len()..][..found.len()];
+            same(format_args!("the device's first read of level {level}"), &found, part)?;
+            // This is what `exchange` leaves there.
+            part.copy_from_slice(&shared.pattern(3, level));
         }
-        exchange(&lab, &mut texture, shared)
+        exchange(&lab, &mut texture, shared)?;
+        (0..).zip(&model).try_for_each(|(level, bytes)| same("the whole storage", &storage.read(level)?, bytes))
     };
     for desc in MIPMAPPED.map(|target| shaped(target, [7, 5, 3], Format::Rgba8).with_levels(3)) {
-        for range in [[0, 0], [0, 1], [1, 1], [1, 2], [2, 2]] {
-            cells.check(format_args!("levels {range:?} of {desc}"), || check(&desc, range, false));
-            cells.check(format_args!("a view of levels {range:?} of {desc}"), || check(&desc, range, true));
+        let mut views = vec![None, Some((desc, 0))];
+        if [Target::Texture2DArray, Target::CubeMap].contains(&desc.target) {
+            let flat = ImageDesc::new_2d(desc.width, desc.height, desc.format);
+            views.extend([(flat.with_levels(3), 0), (flat.with_levels(3), 1), (flat, 2)].map(Some));
+        }
+        for (range, &view) in
+            [[0, 0], [0, 1], [1, 1], [1, 2], [2, 2]].into_iter().flat_map(|range| repeat(range).zip(&views))
+        {
+            let how = view.map_or(String::new(), |(view, layer)| format!(", viewed as {view} from layer {layer}"));
+            cells.check(format_args!("levels {range:?} of {desc}{how}"), || check(&desc, range, view));
         }
     }
     cells.finish()
