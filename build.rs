@@ -4,7 +4,8 @@ use std::{env, error::Error, fs::File, path::PathBuf};
 
 use gl_generator::{Api, Fallbacks, Profile, Registry, StructGenerator};
 
-const EXTENSIONS: [&str; 7] = [
+const EXTENSIONS: [&str; 8] = [
+    "GL_ARB_bindless_texture",
     "GL_ARB_texture_float",
     "GL_EXT_memory_object",
     "GL_EXT_memory_object_fd",
@@ -28,6 +29,7 @@ const ALWAYS: &str = "BindBuffer BindFramebuffer BindRenderbuffer BindTexture Bl
 const GATED: &str = "BufferStorage ClampColor ClearTexImage CopyImageSubData GetBufferParameteri64v GetTexImage
     GetTexLevelParameteriv GetTextureImage GetTextureLevelParameteriv GetTextureParameteriv MemoryBarrier PixelTransferf
     TexStorage2D TexStorage3D
+    GetTextureHandleARB MakeTextureHandleNonResidentARB MakeTextureHandleResidentARB TextureView
     ActiveTexture BindImageTexture BindSampler CreateProgram CreateShaderProgramv DeleteProgram DispatchCompute
     GetIntegeri_v GetProgramStageiv GetProgramiv UseProgram
     BufferStorageMemEXT CreateMemoryObjectsEXT DeleteMemoryObjectsEXT DeleteSemaphoresEXT GenSemaphoresEXT

@@ -108,7 +108,11 @@ impl Object {
         expected: Option<&ImageDesc>,
     ) -> Result<Self> {
         let complete = device.backend.info().needs_complete_textures;
-        let describe = |gl: Current<'_>| gl.describe_image(name, target, expected, complete).map(GlObject::Image);
+        let describe = |gl: Current<'_>| {
+            let image = gl.describe_image(name, target, expected, complete)?;
+            gl.make_levels_resident(&image);
+            Ok(GlObject::Image(image))
+        };
         Self::register(device, Origin::AppImage, describe)
     }
 

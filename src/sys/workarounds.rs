@@ -24,6 +24,13 @@ pub(crate) struct GlWorkarounds {
     /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `frames_pass_both_ways_whichever_side_is_slow`.
     pub(crate) keeps_stale_host_copies: bool,
 
+    /// NVIDIA. What is uploaded to a level before a new texture's base level stays on the host until something samples
+    /// it. `glCopyImageSubData` and CUDA miss it, through a view too, and a write to a part of it loses the rest. Making
+    /// a bindless handle resident counts as sampling.
+    ///
+    /// Test: `levels_that_gl_does_not_sample_are_shared_too`.
+    pub(crate) keeps_unsampled_levels_on_the_host: bool,
+
     /// NVIDIA. `glBufferSubData` can overtake a queued copy into the same buffer, and the kernels from before its
     /// unmap. It does wait for a queued copy out of the buffer, so the library queues a copy of one byte.
     ///
@@ -64,6 +71,7 @@ impl GlWorkarounds {
         let (nvidia, mesa) = (driver.version.contains("NVIDIA"), driver.version.contains("Mesa"));
         Self {
             keeps_stale_host_copies: nvidia && !driver.es,
+            keeps_unsampled_levels_on_the_host: nvidia,
             uploads_overtake_queued_work: nvidia,
             reads_depth_slowly: nvidia && !driver.es && driver.number >= (4, 3),
             hangs_after_exporting_imported_memory: nvidia,

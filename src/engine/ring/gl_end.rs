@@ -206,6 +206,7 @@ fn describe_destination(gl: Current<'_>, from: &GlObject, name: u32) -> Result<G
     let wanted = from.shape().image();
     let expected = (!gl.caps().level_queries).then_some(&wanted);
     let mut image = gl.describe_image(name, wanted.target, expected, false)?;
+    gl.make_levels_resident(&image);
     let found = image.desc;
     image.desc.levels = found.levels.min(wanted.levels);
     let to = GlObject::Image(image);

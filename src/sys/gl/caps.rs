@@ -31,6 +31,8 @@ pub(crate) struct Caps {
     pub(super) named_queries: bool,
     pub(super) texture_storage: bool,
     pub(super) texture_views: bool,
+    /// The library can make a texture view, and take a bindless handle of it.
+    pub(super) bindless_views: bool,
     /// `glGetBufferParameteri64v`, which GL 3.1 lacks.
     pub(super) wide_buffer_queries: bool,
     pub(super) buffer_storage: bool,
@@ -184,6 +186,10 @@ pub(super) unsafe fn load(platform: &dyn Platform) -> Result<(raw::Gl, Caps)> {
         texture_views: desktop((4, 3), "GL_ARB_texture_view")
             || has("GL_OES_texture_view")
             || has("GL_EXT_texture_view"),
+        bindless_views: desktop((4, 3), "GL_ARB_texture_view")
+            && has("GL_ARB_bindless_texture")
+            && all_loaded(&[&gl.TextureView, &gl.GetTextureHandleARB])
+            && all_loaded(&[&gl.MakeTextureHandleResidentARB, &gl.MakeTextureHandleNonResidentARB]),
         wide_buffer_queries: Version { es, number }.has_wide_buffer_queries(),
         buffer_storage: (desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"))
             && gl.BufferStorage.is_loaded(),

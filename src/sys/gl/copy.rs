@@ -108,8 +108,8 @@ impl Copier {
     }
 
     fn copy_image(&mut self, gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
-        // NVIDIA's `glCopyImageSubData` gives wrong bytes, with no error, for a level before the base level. The app can
-        // change that at any time, so each copy asks.
+        // `glCopyImageSubData` can miss a level before the base level, and not every context has the cure: see
+        // `GlWorkarounds::keeps_unsampled_levels_on_the_host`. The app can change that level, so each copy asks.
         let has_unsampled_start = || gl.has_later_base_level(from) || gl.has_later_base_level(to);
         if self.buffer.is_none() && copies_directly(gl, from, to) && has_unsampled_start() {
             self.buffer = Some(gl.checked(format_args!("preparing to copy {from}"), || Ok(buffer_for(gl, from)))?);

@@ -28,6 +28,7 @@ mod object;
 mod platform;
 mod query;
 mod readback;
+mod residency;
 mod state;
 #[cfg(feature = "dynamic")]
 mod storage;

@@ -324,6 +324,12 @@ impl Current<'_> {
         ImageQuery::new(self, image.name, image.desc.target).is_ok_and(skips)
     }
 
+    /// The number of levels in the whole of a texture's immutable storage, or 0 if it cannot have views.
+    pub(super) fn immutable_levels(self, image: &GlImage) -> u32 {
+        let ask = |query: ImageQuery<'_>| query.view_parameter(self.caps(), raw::TEXTURE_IMMUTABLE_LEVELS);
+        ImageQuery::new(self, image.name, image.desc.target).map_or(0, ask)
+    }
+
     /// Whether the app has told GL to sample the texture from a later level than its first.
     pub(super) fn has_later_base_level(self, image: &GlImage) -> bool {
         let is_later = |query: ImageQuery<'_>| query.parameter(raw::TEXTURE_BASE_LEVEL) != 0;
