@@ -116,10 +116,12 @@ impl<D: Probe> Subject<D> {
         (0..).zip(&model).try_for_each(|(level, bytes)| storage.write(level, bytes))?;
         let has_views = !lab.features.es && lab.features.has("GL_ARB_texture_view");
         let (shared, parent, start) = if origin == Origin::Immutable && has_views && random.u8(..3) > 0 {
-            if random.bool() {
+            let (view, start) = random_view(lab, random, &desc);
+            // With a later base level, NVIDIA's GL can lose the layers that a view leaves out: see docs/support.md.
+            let has_every_layer = desc.target == Target::Texture3D || view.depth == desc.depth;
+            if has_every_layer && random.bool() {
                 set_parameters(lab, random, &storage, story);
             }
-            let (view, start) = random_view(lab, random, &desc);
             story[0] += &format!(", viewed as {view} from {start:?}");
             (storage.view(&view, start)?, Some(storage), start)
         } else {
