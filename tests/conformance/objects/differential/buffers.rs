@@ -50,6 +50,8 @@ struct Subject<D: Probe> {
     /// The app's persistent mapping of the whole buffer.
     mapping: Option<*mut u32>,
     model: Vec<u32>,
+    /// Whether the app has given GL a write of its own since the library's last call.
+    app_has_written: bool,
 }
 
 /// Any set of flags that `glBufferStorage` accepts.
@@ -80,7 +82,8 @@ impl<D: Probe> Subject<D> {
         if random.u8(..5) == 0 {
             story.push(format!("{len} words of the library's"));
             let buffer = share(lab, route, |device| device.create_buffer(len))?;
-            return Ok(Self { buffer, _own: None, shared: 0..len, flags: 0, mapping: None, model: vec![0; len] });
+            let (shared, model) = (0..len, vec![0; len]);
+            return Ok(Self { buffer, _own: None, shared, flags: 0, mapping: None, model, app_has_written: false });
         }
 
         let (own, model) = (AppBuffer::new(&[]), (0..len).map(|_| random.u32(..)).collect::<Vec<_>>());
@@ -102,7 +105,8 @@ impl<D: Probe> Subject<D> {
         story.push(format!("words {shared:?} of {len}"));
         // SAFETY: the buffer keeps its storage, and is dropped later.
         let register = |device: &D| unsafe { device.register_buffer_range(own.0, 4 * shared.start..4 * shared.end) };
-        Ok(Self { buffer: share(lab, route, register)?, _own: Some(own), shared, flags, mapping, model })
+        let buffer = share(lab, route, register)?;
+        Ok(Self { buffer, _own: Some(own), shared, flags, mapping, model, app_has_written: false })
     }
 
     /// New words for a part of the GL buffer, which the model takes at once.
@@ -138,6 +142,16 @@ impl<D: Probe> Subject<D> {
         let (call, part) = (pick(random, &calls), part_of(random, self.model.len()));
         let (name, shared) = (self.buffer.gl_name(), self.shared.clone());
         story.push(format!("{call:?}"));
+        // NVIDIA's GL lets an upload overtake the app's own last write, and no call of the library's comes between them.
+        if matches!(call, GlUploads) && self.app_has_written {
+            // SAFETY: the call takes no arguments.
+            unsafe { gl::Finish() };
+        }
+        self.app_has_written = match call {
+            GlCopiesIn | GlUploads => true,
+            GlCopiesOut | AppReadsItsMapping | AppWritesItsMapping => self.app_has_written,
+            DeviceReads | DeviceUpdates | DeviceOverwrites | Upload | Download => false,
+        };
         match call {
             GlCopiesIn => AppBuffer::write_at(name, part.start, &self.fresh(random, part)),
             GlCopiesOut => self.check_in_gl(),
