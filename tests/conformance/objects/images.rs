@@ -1,7 +1,5 @@
 //! Every target, format, size and mip level goes both ways unchanged.
 
-use std::iter::repeat;
-
 use anyhow::{Result, ensure};
 use glshare::{ErrorKind, Format, ImageDesc, Route, Routing, Target};
 use glshare_testkit::on_every_route;
@@ -118,7 +116,8 @@ fn writing_one_level_leaves_the_others<D: Probe>(rig: &Rig<D>) -> Result<()> {
     cells.finish()
 }
 
-/// A driver may keep such levels off the GPU, so the texture gets its range before anything has used it there.
+/// A driver may keep the levels outside a texture's base and maximum level off the GPU until they are used. So each
+/// texture here gets those two parameters before anything has used it.
 fn levels_that_gl_does_not_sample_are_shared_too<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     let has_views = lab.features.immutable_storage() && lab.features.has("GL_ARB_texture_view");
@@ -151,11 +150,11 @@ fn levels_that_gl_does_not_sample_are_shared_too<D: Probe>(rig: &Rig<D>) -> Resu
             let flat = ImageDesc::new_2d(desc.width, desc.height, desc.format);
             views.extend([(flat.with_levels(3), 0), (flat.with_levels(3), 1), (flat, 2)].map(Some));
         }
-        for (range, &view) in
-            [[0, 0], [0, 1], [1, 1], [1, 2], [2, 2]].into_iter().flat_map(|range| repeat(range).zip(&views))
-        {
+        for view in views {
             let how = view.map_or(String::new(), |(view, layer)| format!(", viewed as {view} from layer {layer}"));
-            cells.check(format_args!("levels {range:?} of {desc}{how}"), || check(&desc, range, view));
+            for range in [[0, 0], [0, 1], [1, 1], [1, 2], [2, 2]] {
+                cells.check(format_args!("levels {range:?} of {desc}{how}"), || check(&desc, range, view));
+            }
         }
     }
     cells.finish()

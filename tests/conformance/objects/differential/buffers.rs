@@ -142,7 +142,8 @@ impl<D: Probe> Subject<D> {
         let (call, part) = (pick(random, &calls), part_of(random, self.model.len()));
         let (name, shared) = (self.buffer.gl_name(), self.shared.clone());
         story.push(format!("{call:?}"));
-        // NVIDIA's GL lets an upload overtake the app's own last write, and no call of the library's comes between them.
+        // NVIDIA's GL can let an upload overtake the app's own last write. The library is not called between the two,
+        // so it is the app that has to wait.
         if matches!(call, GlUploads) && self.app_has_written {
             // SAFETY: the call takes no arguments.
             unsafe { gl::Finish() };
