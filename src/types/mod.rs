@@ -14,5 +14,5 @@ pub use self::format::Format;
 pub use self::route::{Route, Routing};
 pub(crate) use self::sealed::{Sealed, TOKEN, Token};
 pub use self::shape::{ImageDesc, Target};
-pub(crate) use self::shape::{Shape, check_element, check_texel};
+pub(crate) use self::shape::{Shape, check_element, check_texel, pieces};
 pub(crate) use self::threads::{ThreadBound, ThreadNumber, lock};

@@ -198,6 +198,14 @@ impl fmt::Display for Shape {
     }
 }
 
+/// Splits a copy or a fill of a buffer into pieces, each an offset and a length, that one driver command can take.
+///
+/// Drivers keep a command's length in 32 bits.
+pub(crate) fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    const LONGEST: usize = 1 << 30;
+    (0..bytes).step_by(LONGEST).map(move |start| (start, LONGEST.min(bytes - start)))
+}
+
 /// Checks that `T` can be the element of a buffer.
 pub(crate) fn check_element<T>() -> Result<()> {
     let name = std::any::type_name::<T>();

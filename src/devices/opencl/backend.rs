@@ -7,7 +7,7 @@ use opencl3::command_queue::CommandQueue;
 
 use super::context::Context;
 use super::convert::Kernels;
-use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, call};
+use super::driver::{Driver, Id};
 use super::gpu::Gpu;
 use super::memory::{self, Objects};
 use super::queue::{Marker, Queues};
@@ -97,11 +97,8 @@ impl Backend for OpenClBackend {
     }
 
     unsafe fn copy_bytes(&self, from: (u64, usize), to: (u64, usize), bytes: usize, queue: Queue) -> Result<()> {
-        let (driver, queue, source, destination) = (self.context.driver, queue.handle, from.0 as Id, to.0 as Id);
         // SAFETY: the caller's contract is the same.
-        unsafe {
-            call!(driver, clEnqueueCopyBuffer(queue, source, destination, from.1, to.1, bytes, 0, NO_EVENTS, NO_EVENT))
-        }
+        unsafe { memory::copy_bytes(self.context.driver, from, to, bytes, queue.handle) }
     }
 
     unsafe fn convert(&self, image: &DeviceMemory, conversion: &Conversion, queue: Queue) -> Result<()> {

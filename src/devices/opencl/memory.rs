@@ -8,8 +8,9 @@ use opencl3::error_codes::CL_INVALID_OPERATION;
 use opencl3::memory::*;
 
 use super::driver::{Driver, Id, NO_EVENT, NO_EVENTS, ask, call, make};
+use crate::hal::Endpoint::{Device, Host};
 use crate::hal::{DeviceMemory, Endpoint, Memory, Registration};
-use crate::types::{Component, ErrorKind, Format, ImageDesc, Result, Shape, Target, ensure, error, report};
+use crate::types::{Component, ErrorKind, Format, ImageDesc, Result, Shape, Target, ensure, error, pieces, report};
 
 pub(super) const ORIGIN: &[usize; 3] = &[0; 3];
 
@@ -194,12 +195,14 @@ impl Drop for Objects {
 /// Queues commands that fill memory of this shape with zeros.
 pub(super) fn zero(driver: &Driver, memory: &dyn Memory, shape: &Shape, queue: Id) -> Result<()> {
     let id = |level| memory.level(level).map(|id| id as Id);
-    // SAFETY: the queue and the memory are alive, and each call covers exactly the buffer or one level.
+    // SAFETY: the queue and the memory are alive, and each call covers a piece of the buffer or exactly one level.
     unsafe {
         match shape {
-            Shape::Buffer(bytes) => {
-                call!(driver, clEnqueueFillBuffer(queue, id(0)?, &0, 1, 0, *bytes, 0, NO_EVENTS, NO_EVENT))
-            }
+            // NVIDIA's driver hangs or faults in a fill that reaches 2 GiB, so later pieces are copied from the first.
+            Shape::Buffer(bytes) => pieces(*bytes).try_for_each(|(start, bytes)| match start {
+                0 => call!(driver, clEnqueueFillBuffer(queue, id(0)?, &0, 1, 0, bytes, 0, NO_EVENTS, NO_EVENT)),
+                _ => copy_bytes(driver, (memory.level(0)?, 0), (memory.level(0)?, start), bytes, queue),
+            }),
             Shape::Image(desc) => (0..desc.levels).try_for_each(|level| {
                 let (image, size) = (id(level)?, &region(desc, level));
                 call!(driver, clEnqueueFillImage(queue, image, &[0; 4], ORIGIN, size, 0, NO_EVENTS, NO_EVENT))
@@ -217,22 +220,61 @@ pub(super) unsafe fn copy(
     shape: &Shape,
     queue: Id,
 ) -> Result<()> {
-    use Endpoint::{Device, Host};
-    let (desc, bytes, is_buffer) = (shape.image(), shape.bytes(), matches!(shape, Shape::Buffer(_)));
     // SAFETY: the caller's contract.
-    (0..desc.levels.max(1)).try_for_each(|level| unsafe {
-        let (size, id) = (&region(&desc, level), |memory: &DeviceMemory| memory.level(level).map(|id| id as Id));
+    unsafe {
+        match shape {
+            Shape::Buffer(bytes) => copy_buffer(driver, from, to, *bytes, queue),
+            Shape::Image(desc) => copy_image(driver, from, to, desc, queue),
+        }
+    }
+}
+
+/// # Safety
+/// As for `Backend::copy_bytes`.
+pub(super) unsafe fn copy_bytes(
+    driver: &Driver,
+    from: (u64, usize),
+    to: (u64, usize),
+    bytes: usize,
+    queue: Id,
+) -> Result<()> {
+    pieces(bytes).try_for_each(|(start, bytes)| {
+        let (source, destination, from, to) = (from.0 as Id, to.0 as Id, from.1 + start, to.1 + start);
+        // SAFETY: the caller's contract.
+        unsafe {
+            call!(driver, clEnqueueCopyBuffer(queue, source, destination, from, to, bytes, 0, NO_EVENTS, NO_EVENT))
+        }
+    })
+}
+
+/// # Safety
+/// As for `Backend::copy`.
+unsafe fn copy_buffer(driver: &Driver, from: Endpoint<'_>, to: Endpoint<'_>, bytes: usize, queue: Id) -> Result<()> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match (from, to) {
+            (Device(from), Device(to)) => copy_bytes(driver, (from.address, 0), (to.address, 0), bytes, queue),
+            (Device(from), Host(to)) => pieces(bytes).try_for_each(|(start, bytes)| {
+                let (from, to) = (from.address as Id, to.as_ptr().add(start));
+                call!(driver, clEnqueueReadBuffer(queue, from, 0, start, bytes, to, 0, NO_EVENTS, NO_EVENT))
+            }),
+            (Host(from), Device(to)) => pieces(bytes).try_for_each(|(start, bytes)| {
+                let (from, to) = (from.as_ptr().add(start), to.address as Id);
+                call!(driver, clEnqueueWriteBuffer(queue, to, 0, start, bytes, from, 0, NO_EVENTS, NO_EVENT))
+            }),
+            (Host(_), Host(_)) => Err(error!(InvalidArgument, "a copy needs the device at one end")),
+        }
+    }
+}
+
+/// # Safety
+/// As for `Backend::copy`.
+unsafe fn copy_image(driver: &Driver, from: Endpoint<'_>, to: Endpoint<'_>, desc: &ImageDesc, queue: Id) -> Result<()> {
+    // SAFETY: the caller's contract.
+    (0..desc.levels).try_for_each(|level| unsafe {
+        let (size, id) = (&region(desc, level), |memory: &DeviceMemory| memory.level(level).map(|id| id as Id));
         let at = |start: NonNull<u8>| start.as_ptr().add(desc.level_offset(level));
         match (from, to) {
-            (Device(from), Device(to)) if is_buffer => {
-                call!(driver, clEnqueueCopyBuffer(queue, id(from)?, id(to)?, 0, 0, bytes, 0, NO_EVENTS, NO_EVENT))
-            }
-            (Device(from), Host(to)) if is_buffer => {
-                call!(driver, clEnqueueReadBuffer(queue, id(from)?, 0, 0, bytes, at(to), 0, NO_EVENTS, NO_EVENT))
-            }
-            (Host(from), Device(to)) if is_buffer => {
-                call!(driver, clEnqueueWriteBuffer(queue, id(to)?, 0, 0, bytes, at(from), 0, NO_EVENTS, NO_EVENT))
-            }
             (Device(from), Device(to)) => call!(
                 driver,
                 clEnqueueCopyImage(queue, id(from)?, id(to)?, ORIGIN, ORIGIN, size, 0, NO_EVENTS, NO_EVENT)

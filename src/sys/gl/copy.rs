@@ -111,7 +111,8 @@ impl Copier {
         // `glCopyImageSubData` can miss a level before the base level, and not every context has the cure: see
         // `GlWorkarounds::keeps_unsampled_levels_on_the_host`. The app can change that level, so each copy asks.
         let has_unsampled_start = || gl.has_later_base_level(from) || gl.has_later_base_level(to);
-        if self.buffer.is_none() && copies_directly(gl, from, to) && has_unsampled_start() {
+        let is_direct = copies_directly(gl, from, to);
+        if self.buffer.is_none() && is_direct && has_unsampled_start() {
             self.buffer = Some(gl.checked(format_args!("preparing to copy {from}"), || Ok(buffer_for(gl, from)))?);
         }
         let depth_shader = self.depth_shader.as_ref().filter(|_| from.native.is_depth() && DepthShader::can_run(gl));
@@ -132,7 +133,7 @@ impl Copier {
                     Self::blit_depth(gl, buffer, &source, to).map(|()| (name, source))
                 })?);
             }
-        } else if copies_directly(gl, from, to) {
+        } else if is_direct {
             let targets = [from, to].map(|image| image.desc.target.gl_enum());
             for level in 0..from.desc.levels {
                 let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);

@@ -319,9 +319,9 @@ impl Current<'_> {
             // A view reports the number of levels that its whole storage has.
             ask(raw::TEXTURE_VIEW_MIN_LEVEL) + ask(raw::TEXTURE_VIEW_MIN_LAYER) > 0
                 || ask(raw::TEXTURE_IMMUTABLE_LEVELS) > image.desc.levels
-                || (image.desc.levels > 1 && query.parameter(raw::TEXTURE_BASE_LEVEL) != 0)
         };
         ImageQuery::new(self, image.name, image.desc.target).is_ok_and(skips)
+            || (image.desc.levels > 1 && self.has_later_base_level(image))
     }
 
     /// The number of levels in the whole of a texture's immutable storage, or 0 if it cannot have views.

@@ -10,12 +10,10 @@ use super::object::{GlBuffer, GlImage, GlObject};
 use super::readback::Reader;
 use super::state::{Binding, Neutral};
 use super::{Current, raw};
-use crate::types::{Result, Target, error};
+use crate::types::{Result, Target, error, pieces};
 
 /// The largest page size in use. Page-locking works on whole pages, so two buffers must never share one.
 const PAGE: usize = 64 << 10;
-/// Drivers keep the length of one copy in 32 bits.
-const LONGEST_COPY: usize = 1 << 30;
 
 /// A GL buffer that an object's contents pass through on their way to the host or to another object.
 pub(crate) struct PixelBuffer {
@@ -153,8 +151,8 @@ impl Current<'_> {
     pub(super) fn copy_bytes(self, from: (u32, usize), to: (u32, usize), bytes: usize) {
         let _from = Binding::new(self, raw::COPY_READ_BUFFER, from.0);
         let _to = Binding::new(self, raw::COPY_WRITE_BUFFER, to.0);
-        for start in (0..bytes).step_by(LONGEST_COPY) {
-            let [from, to, bytes] = [from.1 + start, to.1 + start, LONGEST_COPY.min(bytes - start)].map(|n| n as _);
+        for (start, bytes) in pieces(bytes) {
+            let [from, to, bytes] = [from.1 + start, to.1 + start, bytes].map(|n| n as _);
             // SAFETY: the context is current, and the call is given no pointer to read or write.
             unsafe { self.CopyBufferSubData(raw::COPY_READ_BUFFER, raw::COPY_WRITE_BUFFER, from, to, bytes) };
         }
