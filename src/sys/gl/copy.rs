@@ -54,11 +54,11 @@ impl Copier {
         })
     }
 
-    /// A blit needs the very same kind of depth at both ends, and an unsized format does not say which that is.
+    /// The copy needs the very same kind of depth at both ends, and an unsized format does not say which that is.
     fn try_depth_shader(gl: Current<'_>, depth: &GlImage) -> Option<DepthShader> {
         let tried = gl.checked(format_args!("copying the depth of {depth} with a shader"), || {
             let shader = DepthShader::new(gl, depth)?;
-            Self::blit(gl, depth, shader.sampled()).map(|()| shader)
+            Self::copy_or_blit(gl, depth, shader.sampled()).map(|()| shader)
         });
         tried.inspect_err(|error| log::info!("depth is read through a buffer, which is slower: {error}")).ok()
     }
@@ -111,13 +111,12 @@ impl Copier {
         // `glCopyImageSubData` can miss a level before the base level, and not every context has the cure: see
         // `GlWorkarounds::keeps_unsampled_levels_on_the_host`. The app can change that level, so each copy asks.
         let has_unsampled_start = || gl.has_later_base_level(from) || gl.has_later_base_level(to);
-        let is_direct = copies_directly(gl, from, to);
-        if self.buffer.is_none() && is_direct && has_unsampled_start() {
+        if self.buffer.is_none() && copies_directly(gl, from, to) && has_unsampled_start() {
             self.buffer = Some(gl.checked(format_args!("preparing to copy {from}"), || Ok(buffer_for(gl, from)))?);
         }
         let depth_shader = self.depth_shader.as_ref().filter(|_| from.native.is_depth() && DepthShader::can_run(gl));
         if let Some(shader) = depth_shader {
-            Self::blit(gl, from, shader.sampled())?;
+            Self::copy_or_blit(gl, from, shader.sampled())?;
             shader.run(gl, to);
         } else if let Some(buffer) = &mut self.buffer {
             buffer.fill_from_levels(gl, from, 0..from.desc.levels)?;
@@ -133,20 +132,27 @@ impl Copier {
                     Self::blit_depth(gl, buffer, &source, to).map(|()| (name, source))
                 })?);
             }
-        } else if is_direct {
-            let targets = [from, to].map(|image| image.desc.target.gl_enum());
-            for level in 0..from.desc.levels {
-                let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);
-                // SAFETY: the context has the function, and no memory is passed.
-                unsafe {
-                    gl.CopyImageSubData(
-                        from.name, targets[0], level, 0, 0, 0, to.name, targets[1], level, 0, 0, 0, width, height,
-                        depth,
-                    );
-                }
-            }
         } else {
-            Self::blit(gl, from, to)?;
+            Self::copy_or_blit(gl, from, to)?;
+        }
+        Ok(())
+    }
+
+    /// A direct copy is preferred for depth too, because an H200 can hang in a blit of it: see "GL hangs after a
+    /// kernel's fault" in docs/troubleshooting.md.
+    fn copy_or_blit(gl: Current<'_>, from: &GlImage, to: &GlImage) -> Result<()> {
+        if !copies_directly(gl, from, to) {
+            return Self::blit(gl, from, to);
+        }
+        let targets = [from, to].map(|image| image.desc.target.gl_enum());
+        for level in 0..from.desc.levels {
+            let ([width, height, depth], level) = (from.desc.level_size(level).map(|n| n as i32), level as i32);
+            // SAFETY: the context has the function, and no memory is passed.
+            unsafe {
+                gl.CopyImageSubData(
+                    from.name, targets[0], level, 0, 0, 0, to.name, targets[1], level, 0, 0, 0, width, height, depth,
+                );
+            }
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ void main() {
 
 pub(super) struct DepthShader {
     program: Name,
-    /// The app's depth is blitted here first. A renderbuffer cannot be sampled, and a texture has the app's parameters.
+    /// The app's depth is copied here first. A renderbuffer cannot be sampled, and a texture has the app's parameters.
     sampled: GlImage,
     _sampled: Name,
 }

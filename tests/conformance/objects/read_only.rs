@@ -94,6 +94,7 @@ fn depth_is_read_and_written_as_floats<D: Probe>(rig: &Rig<D>) -> Result<()> {
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     let kinds = [
         (Target::Texture2D, Storage::Mutable),
+        (Target::Texture2D, Storage::Immutable),
         (Target::Texture2DArray, Storage::Mutable),
         (Target::CubeMap, Storage::Mutable),
         (Target::Renderbuffer, Storage::Mutable),
