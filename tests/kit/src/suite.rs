@@ -69,22 +69,29 @@ pub fn expects(route: Route) -> bool {
 }
 
 #[derive(Default)]
-pub struct Suite(Vec<Trial>);
+pub struct Suite {
+    cases: Vec<Trial>,
+    /// The cases that each start a process of their own. They run last: see `add_alone`.
+    alone: Vec<Trial>,
+}
 
 impl Suite {
     /// Adds a case that sets up what it needs.
     pub fn add(&mut self, name: impl Into<String>, case: impl FnOnce() -> Result<()> + Send + 'static) {
-        self.0.push(Trial::ignorable_test(name, || judge(case()).map_err(|error| format!("{error:?}").into())));
+        self.cases.push(trial(name, case));
     }
 
     /// Adds a case that runs in a process of its own, because it spoils the process or needs a fresh one.
+    ///
+    /// It runs after all other cases. It may make a kernel fault, after which an H200 hangs in some blits of depth, in
+    /// every process.
     pub fn add_alone(&mut self, name: impl Into<String>, case: impl FnOnce() -> Result<()> + Send + 'static) {
         const IS_CHILD: &str = "GLSHARE_TEST_ALONE";
         let name = name.into();
         if std::env::var_os(IS_CHILD).is_some() {
             return self.add(name, case);
         }
-        self.add(name.clone(), move || {
+        self.alone.push(trial(name.clone(), move || {
             let output = Command::new(std::env::current_exe()?).args(["--exact", &name]).env(IS_CHILD, "1").output()?;
             let [said, complained] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
             ensure!(output.status.success(), "the process ended with {}:\n{said}{complained}", output.status);
@@ -94,7 +101,7 @@ impl Suite {
                 None => ensure!(said.contains(" 1 passed"), "the process did not run the case:\n{said}"),
             }
             Ok(())
-        });
+        }));
     }
 
     /// Adds a case for each of a device's routes.
@@ -110,8 +117,13 @@ impl Suite {
             eprintln!("GLSHARE_REQUIRE_GPU=1, but libcuda is the test driver");
             return ExitCode::FAILURE;
         }
-        libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, self.0).exit_code()
+        let cases = self.cases.into_iter().chain(self.alone).collect();
+        libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, cases).exit_code()
     }
+}
+
+fn trial(name: impl Into<String>, case: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, || judge(case()).map_err(|error| format!("{error:?}").into()))
 }
 
 fn judge(result: Result<()>) -> Result<Completion> {
