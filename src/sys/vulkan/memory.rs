@@ -21,6 +21,16 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) fn new(vulkan: &Arc<Vulkan>, shape: &Shape) -> Result<Self> {
+        Self::allocate(vulkan, shape).inspect_err(|error| {
+            // Once NVIDIA's driver has run out of memory, it goes on refusing, however much CUDA frees. Making and
+            // freeing a small allocation ends that, so the app's next try can work.
+            if error.driver_code() == Some(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY.as_raw()) {
+                drop(Self::allocate(vulkan, &Shape::Buffer(1)));
+            }
+        })
+    }
+
+    fn allocate(vulkan: &Arc<Vulkan>, shape: &Shape) -> Result<Self> {
         // SAFETY: the device is the instance's.
         let types = unsafe { vulkan.instance.get_physical_device_memory_properties(vulkan.physical) };
         // Vulkan forbids asking for more than a heap holds, and a driver need not refuse it, so it is checked here.
