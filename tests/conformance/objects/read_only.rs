@@ -101,7 +101,10 @@ fn depth_is_read_and_written_as_floats<D: Probe>(rig: &Rig<D>) -> Result<()> {
         (Target::Texture2DMultisample, Storage::Multisample),
         (Target::Renderbuffer, Storage::Multisample),
     ];
-    for (target, storage) in kinds.into_iter().filter(|&(target, _)| lab.features.describes(target)) {
+    let exists = |&(target, storage): &(Target, Storage)| {
+        lab.features.describes(target) && (storage != Storage::Immutable || lab.features.immutable_storage())
+    };
+    for (target, storage) in kinds.into_iter().filter(exists) {
         for (name, internal, layout, tolerance) in DEPTHS {
             cells.check(format_args!("{name} {storage:?} {target:?}"), || {
                 let (desc, pixels) =
