@@ -1,7 +1,14 @@
-//! Every driver fault that the library works around, as a named flag that is set only for the driver that has it.
+//! The driver faults that the library works around, as named flags that are set only for the driver that has each.
 //!
 //! Each flag names the driver, the symptom, and the test that fails on that driver without the workaround. The NVIDIA
 //! faults were seen on Linux driver 580.
+//!
+//! A workaround that suits every driver has no flag, and is explained where it is. These are for NVIDIA's:
+//!
+//! - OpenCL's `memory::zero` avoids a fill of 2 GiB. Test: `buffers_around_2_and_4_gib_keep_every_part`.
+//! - Vulkan's `Memory::new` ends the refusals that follow a lack of memory. Test:
+//!   `a_full_gpu_harms_nothing_at_any_step_of_the_first_use`.
+//! - `Copier::copy_or_blit` avoids a blit of depth that can hang after a kernel's fault. No test provokes that hang.
 
 /// What a GL context says about itself.
 pub(crate) struct GlDriver<'a> {

@@ -295,7 +295,13 @@ def main() -> None:
         Goal("5 vertex buffers", BY_HAND, 1 / 1.1, lambda: vertex_buffers(machine)),
         Goal("1 camera with 3 targets, 640x480", BY_HAND, 1 / 1.1, lambda: cameras(machine, 1, (640, 480))),
         # The host's calls set the pace here. Their time wanders, so the runs are longer.
-        Goal("16 cameras with 3 targets, 128x128", BY_HAND, 1, lambda: cameras(machine, 16, (128, 128)), 0.5),
+        Goal(
+            "16 cameras with 3 targets, 128x128",
+            BY_HAND,
+            1,
+            lambda: cameras(machine, 16, (128, 128)),
+            seconds_a_run=0.5,
+        ),
         Goal("colour and depth, 256x256", read_pixels, 1, lambda: colour_and_depth(machine, 256)),
         Goal("colour and depth, 1024x1024", read_pixels, 2, lambda: colour_and_depth(machine, 1024)),
         Goal("a ping-pong with a CuPy kernel, 1920x1080", BY_HAND, 2.5, lambda: ping_pong(machine)),
