@@ -21,6 +21,21 @@ fn mark(round: u32, place: usize) -> Vec<u32> {
     (0..MARK).map(|index| noise(round * 16 + (place / GIB) as u32, place + index)).collect()
 }
 
+/// Both sides find zeros where the marks will go.
+fn is_zeroed<D: Probe>(lab: &Lab<D>, buffer: &mut Buffer<u32, D>) -> Result<()> {
+    let (name, len) = (buffer.gl_name(), buffer.len());
+    for place in places(len) {
+        same(format_args!("GL read at new word {place}"), &AppBuffer::read_at(name, place, MARK)?, &[0; MARK])?;
+    }
+    let access = buffer.read_write();
+    let mut mapped = lab.call("map", || lab.device.map(access, &lab.stream))?;
+    for place in places(len) {
+        let found = D::read_words(lab, &mapped.views(), place..place + MARK)?;
+        same(format_args!("the device read at new word {place}"), &found, &[0; MARK])?;
+    }
+    lab.call("unmap", || mapped.unmap())
+}
+
 /// GL writes every mark, and the device reads them all and rewrites every other one.
 fn exchange<D: Probe>(lab: &Lab<D>, buffer: &mut Buffer<u32, D>, offset: usize) -> Result<()> {
     let (name, len) = (buffer.gl_name(), buffer.len());
@@ -50,7 +65,9 @@ pub fn buffers_around_2_and_4_gib_keep_every_part<D: Probe>(rig: &Rig<D>) -> Res
     let (lab, mut cells) = (Lab::new(rig)?, Cells::default());
     for len in [2 * GIB + 1000, 4 * GIB + 1000] {
         cells.check(format_args!("{len} words of the library's"), || {
-            exchange(&lab, &mut share(&lab, rig.route, |device| device.create_buffer(len))?, 0)
+            let mut buffer = share(&lab, rig.route, |device| device.create_buffer(len))?;
+            is_zeroed(&lab, &mut buffer)?;
+            exchange(&lab, &mut buffer, 0)
         });
     }
     for (total, middle) in [(4 * GIB - 1, 4 * GIB - 1001), (7 * GIB, 4 * GIB), (7 * GIB, 6 * GIB)] {

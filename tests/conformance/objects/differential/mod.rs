@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fastrand::Rng;
-use glshare::{ErrorKind, Route, Routing};
+use glshare::Route;
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::Suite;
@@ -56,14 +56,9 @@ fn for_each_seed<D: Probe>(rig: &Rig<D>, run: fn(&Lab<D>, Route, &mut Rng, &mut 
     cells.finish()
 }
 
-/// Shares an object on the lab's route. Where a zero-copy route says that it cannot, the automatic choice must.
+/// Shares an object that any route but `Staged` may refuse.
 pub(super) fn share<D: Probe, T>(lab: &Lab<D>, route: Route, share: impl Fn(&D) -> glshare::Result<T>) -> Result<T> {
-    lab.call("share", || match share(&lab.device) {
-        Err(error) if error.kind() == ErrorKind::Unsupported && route != Route::Staged => {
-            share(&lab.device.with_routing(Routing::Auto))
-        }
-        shared => shared,
-    })
+    lab.call("share", || lab.share(route != Route::Staged, share))
 }
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {

@@ -77,14 +77,11 @@ impl<D: Probe> Lab<D> {
         self.route.is_some_and(|route| D::refuses(route, desc))
     }
 
-    /// Shares an image on the lab's route, or by the automatic choice once that route has refused it as it should.
-    fn share(
-        &self,
-        desc: &ImageDesc,
-        share: impl Fn(&D) -> glshare::Result<Texture<D>>,
-    ) -> glshare::Result<Texture<D>> {
+    /// Shares an object on the lab's route. If that route refuses it, and `may_refuse` allows that, the automatic choice
+    /// must carry it.
+    pub fn share<T>(&self, may_refuse: bool, share: impl Fn(&D) -> glshare::Result<T>) -> glshare::Result<T> {
         match share(&self.device) {
-            Err(error) if error.kind() == ErrorKind::Unsupported && self.refuses(desc) => {
+            Err(error) if error.kind() == ErrorKind::Unsupported && may_refuse => {
                 share(&self.device.with_routing(Routing::Auto))
             }
             shared => shared,
@@ -93,7 +90,7 @@ impl<D: Probe> Lab<D> {
 
     /// An image of the library's, and the app's way to it.
     pub fn create(&self, desc: &ImageDesc) -> Result<(Texture<D>, Image)> {
-        let texture = self.call("create", || self.share(desc, |device| device.create_texture(desc)))?;
+        let texture = self.call("create", || self.share(self.refuses(desc), |device| device.create_texture(desc)))?;
         ensure!(texture.desc() == *desc, "it was made as a {}", texture.desc());
         let image = Image::of(&self.features, &texture);
         Ok((texture, image))
@@ -102,7 +99,7 @@ impl<D: Probe> Lab<D> {
     /// Registers an image in the way that this GL allows. The image must outlive the result.
     pub fn try_register(&self, image: &Image) -> glshare::Result<Texture<D>> {
         // SAFETY: the description is true. Cases change the storage only to see that the next map refuses it.
-        self.share(&image.desc, |device| unsafe {
+        self.share(self.refuses(&image.desc), |device| unsafe {
             if self.features.describes(image.desc.target) {
                 device.register_texture(image.name, image.desc.target)
             } else {
