@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _glshare, _layouts, _streams, _torch
 from ._arrays import Array, Finder, is_instance
@@ -17,6 +17,14 @@ from ._streams import DeviceId
 Job = tuple[_glshare.Copy, list[int], str]
 # A buffer's bytes, or a texture.
 Part = Linear | Image
+
+# The array that a read fills and returns. A type checker takes one that the read itself makes as `Any`.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Out = TypeVar("Out", default=Any)
+else:
+    Out = Any
 
 
 class Copies(Finder):

@@ -116,6 +116,7 @@ def fit(
         raise TypeError(f"expected an array of one of {', '.join(_glshare.ELEMENTS)}, not of {dtype}: {advice}")
     if options.value_range == "auto" and not to_gl:
         raise ValueError('value_range="auto" is only for writing: give the two values that stand for 0 and 1')
+    # The extension refuses this too, but not as a TypeError or with advice in Python's terms.
     if options.value_range is None and image.is_normalised and item >= 4 and "int" in dtype:
         raise TypeError(
             f"{dtype} has no usual range for a texture of {image.format}: pass one, such as value_range=(0, 255), or "

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from . import _glshare, _streams, _yuv
 from ._arrays import gpu_of, is_instance
-from ._copies import Copies, Job, Part
+from ._copies import Copies, Job, Out, Part
 from ._formats import Image, Linear, image_of, linear_of
 from ._layouts import Layout, Options, Order, ValueRange, options_of
 from ._names import count, sides
@@ -153,19 +153,19 @@ class Buffer(_Shared):
 
     def read(
         self,
-        out: Any = None,
+        out: Out | ModuleType | None = None,
         offset: int = 0,
         *,
         dtype: Any = None,
         shape: int | Sequence[int] | None = None,
         stream: Any = None,
-    ) -> Any:
+    ) -> Out:
         """Fills the contiguous array `out` with the bytes from `offset` on, and returns it.
 
         Without an array, it makes one as `Texture.read` does, of this `dtype` and `shape`. One length may be -1. By
         default that is all the remaining bytes.
         """
-        return self._read(out, offset, dtype, shape, stream)
+        return cast(Out, self._read(out, offset, dtype, shape, stream))
 
     @eager
     def _read(self, out: Any, offset: int, dtype: Any, shape: Any, stream: Any) -> Any:
@@ -303,7 +303,7 @@ class Texture(_Shared):
 
     def read(
         self,
-        out: Any = None,
+        out: Out | ModuleType | None = None,
         *,
         layout: Layout | None = None,
         flip: bool = False,
@@ -311,7 +311,7 @@ class Texture(_Shared):
         order: Order = "rgb",
         dtype: Any = None,
         stream: Any = None,
-    ) -> Any:
+    ) -> Out:
         """Converts the texture into `out`, and returns `out`. The arguments mean the same as for `write`.
 
         If `out` has fewer channels than the texture, it gets the first ones.
@@ -320,7 +320,7 @@ class Texture(_Shared):
         that is the first of those that has been imported and has arrays on the device, or else NumPy. The new array has
         the texture's channels and type, unless `dtype` gives another. It is (H, W) for one channel and no `layout`.
         """
-        return read_all(self._device(), [(self, out)], (layout, flip, value_range, order), dtype, stream)[0]
+        return cast(Out, read_all(self._device(), [(self, out)], (layout, flip, value_range, order), dtype, stream)[0])
 
     def map(self, mode: Mode = "rw", *, stream: Any = None) -> contextlib.AbstractContextManager[View]:
         """Hands the texture to the device for a `with` block, for a kernel of your own. See `Buffer.map`."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _glshare, _streams
-from ._copies import Copies
+from ._copies import Copies, Out
 from ._frames import Buffers, Frame, Sizes
 from ._layouts import Layout, Options, Order, ValueRange, options_of
 from ._names import sides
@@ -97,16 +98,16 @@ class PingPong:
 
     def read(
         self,
-        out: Any = None,
+        out: Out | list[Any] | ModuleType | None = None,
         *,
         layout: Layout | None = None,
         flip: bool = False,
         value_range: tuple[float, float] | None = None,
         order: Order = "rgb",
         stream: Any = None,
-    ) -> Any:
+    ) -> Out:
         """Reads the front, as `Texture.read` and `Buffer.read` do."""
-        return self._copy(out, options_of(layout, flip, value_range, order), False, stream)
+        return cast(Out, self._copy(out, options_of(layout, flip, value_range, order), False, stream))
 
     @eager
     def _copy(self, arrays: Any, options: Options, to_gl: bool, stream: Any) -> Any:

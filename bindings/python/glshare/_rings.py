@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _glshare, _links
-from ._copies import Copies, StreamWarning
+from ._copies import Copies, Out, StreamWarning
 from ._frames import Buffers, Frame, Sizes
 from ._layouts import Layout, Options, Order, ValueRange, options_of
 from ._links import slices
@@ -213,18 +214,18 @@ class DeviceReceiver(_Receiver):
 
     def read(
         self,
-        out: Any = None,
+        out: Out | list[Any] | ModuleType | None = None,
         *,
         layout: Layout | None = None,
         flip: bool = False,
         value_range: tuple[float, float] | None = None,
         order: Order = "rgb",
-    ) -> Any:
+    ) -> Out:
         """Converts the current frame into `out`, as `Texture.read` does, and returns `out`.
 
         If a frame has several objects, `out` is a list with an array for each, and the result a tuple.
         """
-        return self._read(out, options_of(layout, flip, value_range, order))
+        return cast(Out, self._read(out, options_of(layout, flip, value_range, order)))
 
     @eager
     def _read(self, out: Any, options: Options) -> Any:
