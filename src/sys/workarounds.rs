@@ -8,6 +8,8 @@
 //! - OpenCL's `memory::zero` avoids a fill of 2 GiB. Test: `buffers_around_2_and_4_gib_keep_every_part`.
 //! - Vulkan's `Memory::new` ends the refusals that follow a lack of memory. Test:
 //!   `a_full_gpu_harms_nothing_at_any_step_of_the_first_use`.
+//! - GL's `Semaphore::wait` submits its copies before another thread can free their buffer. Test:
+//!   `gl_goes_on_after_an_unmap_and_a_drop_on_another_thread`.
 //! - `Copier::copy_or_blit` avoids a blit of depth that can hang after a kernel's fault. No test provokes that hang.
 
 /// What a GL context says about itself.
@@ -25,10 +27,11 @@ pub(crate) struct GlDriver<'a> {
 #[cfg_attr(not(import), allow(dead_code))]
 pub(crate) struct GlWorkarounds {
     /// NVIDIA, desktop GL. The driver keeps a host copy of what was uploaded to a texture or read from a buffer, and
-    /// goes on returning that copy after a device has written the imported memory. Binding the texture as a render
-    /// target drops the copy, and so does a write to the buffer by GL itself.
+    /// goes on returning that copy after a device has written the imported memory. The copy is dropped when the driver
+    /// checks a framebuffer that has the texture attached, or when GL itself writes the buffer. A clear, a copy or an
+    /// invalidation of no texels does not drop it.
     ///
-    /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `frames_pass_both_ways_whichever_side_is_slow`.
+    /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `gl_reads_all_that_the_device_wrote_in_a_mixed_batch`.
     pub(crate) keeps_stale_host_copies: bool,
 
     /// NVIDIA. What is uploaded to a level before a new texture's base level stays on the host until something samples

@@ -4,7 +4,6 @@ use super::create::OwnedObject;
 use super::framebuffer::Framebuffer;
 use super::name::{Name, Namespace};
 use super::object::GlObject;
-use super::state::Binding;
 use super::{Current, errors, raw};
 use crate::sys::os::{Exported, Fd};
 use crate::types::{Result, Shape};
@@ -80,26 +79,14 @@ impl SemaphoreObjects {
 }
 
 impl Current<'_> {
-    /// Makes the driver drop its host copy of each texture, by making each level and face a render target. See
-    /// `GlWorkarounds::keeps_stale_host_copies`. This costs several microseconds a texture, so it is done only for those
-    /// that the app may have uploaded to.
+    /// Makes the driver drop its host copy of each texture. See `GlWorkarounds::keeps_stale_host_copies`. This takes the
+    /// host a few microseconds a texture, so it is done only for those that the app may have uploaded to.
     pub(crate) fn drop_host_copies(self, objects: impl Iterator<Item = GlObject>) {
-        let mut bound = None;
-        for object in objects.filter(|_| self.workarounds().keeps_stale_host_copies) {
-            let GlObject::Image(image) = object else { continue };
-            let (binding, framebuffer) = bound.get_or_insert_with(|| {
-                let framebuffer = Framebuffer::new(self);
-                (Binding::new(self, raw::DRAW_FRAMEBUFFER, framebuffer.name()), framebuffer)
-            });
-            for level in 0..image.desc.levels {
-                for face in 0..image.desc.target.faces().count() as u32 {
-                    Framebuffer::attach_to_bound(self, raw::DRAW_FRAMEBUFFER, &image, level, face);
-                    // The driver acts when a framebuffer is bound that has the texture attached already.
-                    binding.change(0);
-                    binding.change(framebuffer.name());
-                }
-            }
-        }
+        let images = objects.filter_map(|object| match object {
+            GlObject::Image(image) if self.workarounds().keeps_stale_host_copies => Some(image),
+            _ => None,
+        });
+        Framebuffer::validate_as_render_targets(self, images);
     }
 }
 
@@ -139,9 +126,12 @@ impl Semaphore {
     pub(crate) fn wait(&self, gl: Current<'_>, value: u64, objects: &SemaphoreObjects) {
         self.queue(gl, value, objects, raw::Gl::WaitSemaphoreEXT);
         objects.forget_readbacks(gl);
-        // The objects may be dropped on another thread next. NVIDIA's driver keeps their memory only for work that has been
-        // submitted, and this context would hang on a wait that had not been.
-        gl.flush();
+        // A flush costs the GPU about 5 µs, so it is left to the app unless another thread could do harm before that.
+        // It could free a buffer that the copies above use, which hangs NVIDIA's driver unless they have been submitted.
+        // Or it could signal a binary semaphore again, ahead of this wait.
+        if !objects.buffers.is_empty() || !self.timeline {
+            gl.flush();
+        }
     }
 
     fn queue(

@@ -6,6 +6,9 @@ use super::state::Binding;
 use super::{Current, raw};
 use crate::types::{Result, Target, ensure};
 
+/// Every desktop GL has at least this many.
+const COLOUR_ATTACHMENTS: u32 = 8;
+
 pub(super) struct Framebuffer(Name);
 
 /// The framebuffer, bound, with one layer of an image attached. Dropping it detaches the image, so that the
@@ -22,13 +25,31 @@ impl Framebuffer {
         Self(Name::generate(gl, Namespace::Framebuffer))
     }
 
-    pub(super) fn name(&self) -> u32 {
-        self.0.get()
+    /// Has the driver check every level and face of these colour textures as a render target. This needs desktop GL.
+    pub(super) fn validate_as_render_targets(gl: Current<'_>, images: impl Iterator<Item = GlImage>) {
+        let faces_of = |image: GlImage| {
+            let count = image.desc.target.faces().count() as u32;
+            (0..image.desc.levels).flat_map(move |level| (0..count).map(move |face| (image, level, face)))
+        };
+        let mut faces = images.flat_map(faces_of).peekable();
+        if faces.peek().is_none() {
+            return;
+        }
+        let framebuffer = Self::new(gl);
+        let _binding = Binding::new(gl, raw::DRAW_FRAMEBUFFER, framebuffer.0.get());
+        // The check is the slow part, so each one covers a full framebuffer.
+        while faces.peek().is_some() {
+            for (index, (image, level, face)) in (0..COLOUR_ATTACHMENTS).zip(&mut faces) {
+                Self::attach_to_bound(gl, raw::DRAW_FRAMEBUFFER, raw::COLOR_ATTACHMENT0 + index, &image, level, face);
+            }
+            // SAFETY: the context is current, and no memory is passed.
+            unsafe { gl.CheckFramebufferStatus(raw::DRAW_FRAMEBUFFER) };
+        }
     }
 
     /// Attaches one layer of an image to the framebuffer that is bound to `side`, which must be the library's.
-    pub(super) fn attach_to_bound(gl: Current<'_>, side: u32, image: &GlImage, level: u32, layer: u32) {
-        let (point, target, name) = (attachment_point(image), image.desc.target, image.name);
+    fn attach_to_bound(gl: Current<'_>, side: u32, point: u32, image: &GlImage, level: u32, layer: u32) {
+        let (target, name) = (image.desc.target, image.name);
         // SAFETY: the context is current, and no memory is passed.
         unsafe {
             match target {
@@ -50,9 +71,9 @@ impl Framebuffer {
         level: u32,
         layer: u32,
     ) -> Result<Attached<'a>> {
-        let point = attachment_point(image);
+        let point = if image.native.is_depth() { raw::DEPTH_ATTACHMENT } else { raw::COLOR_ATTACHMENT0 };
         let attached = Attached { gl, side, point, _binding: Binding::new(gl, side, self.0.get()) };
-        Self::attach_to_bound(gl, side, image, level, layer);
+        Self::attach_to_bound(gl, side, point, image, level, layer);
         // SAFETY: the framebuffer is bound, and `DrawBuffers` reads one value.
         let status = unsafe {
             // Before GL 4.1, a framebuffer is incomplete if its read buffer or draw buffer names a missing attachment.
@@ -71,10 +92,6 @@ impl Framebuffer {
         );
         Ok(attached)
     }
-}
-
-fn attachment_point(image: &GlImage) -> u32 {
-    if image.native.is_depth() { raw::DEPTH_ATTACHMENT } else { raw::COLOR_ATTACHMENT0 }
 }
 
 impl Drop for Attached<'_> {

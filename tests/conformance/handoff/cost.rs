@@ -15,6 +15,7 @@ use super::frame::{Frame, SMALL};
 pub fn add(suite: &mut Suite) {
     once!(suite, objects_are_registered_once_and_a_batch_is_mapped_in_one_call);
     once!(suite, an_external_batch_is_one_signal_and_one_wait_each_way);
+    once!(suite, an_external_map_of_a_texture_flushes_only_where_it_must);
     once!(suite, gl_gives_up_a_ping_pongs_slots_in_equal_groups);
     on_every_route!(suite, a_steady_hand_off_allocates_nothing);
     on_cuda_routes!(
@@ -106,6 +107,17 @@ fn an_external_batch_is_one_signal_and_one_wait_each_way() -> Result<()> {
         buffers[1].holds(frame + 1)?;
     }
     Ok(())
+}
+
+/// Each flush is a submission of its own, which shows in a quick loop. GL's signal needs one, and so does a binary wait.
+fn an_external_map_of_a_texture_flushes_only_where_it_must() -> Result<()> {
+    test_driver()?;
+    let rig = Rig::<Cuda>::open(Route::External)?;
+    let mut texture = Texture::create(&rig.device, SMALL)?;
+    let [flushes, timeline_calls] =
+        calls([c"glFlush", c"glSemaphoreParameterui64vEXT"], || texture.stamp(&rig.device, &rig.worker, 7))?;
+    ensure!(flushes == if timeline_calls > 0 { 1 } else { 2 }, "a map and an unmap flush {flushes} times");
+    texture.holds(7)
 }
 
 fn gl_gives_up_a_ping_pongs_slots_in_equal_groups() -> Result<()> {

@@ -25,6 +25,7 @@ pub fn add(suite: &mut Suite) {
         a_paint_callback_runs_on_the_thread_that_has_the_context,
         making_using_and_dropping_on_three_threads_leaves_nothing_behind,
     );
+    on_both_kinds!(suite, gl_goes_on_after_an_unmap_and_a_drop_on_another_thread);
 }
 
 const THREADS: u32 = 4;
@@ -229,4 +230,19 @@ fn making_using_and_dropping_on_three_threads_leaves_nothing_behind<D: TestDevic
     let before = run(300)?;
     run(1000)?.is_back_at(&before)?;
     rig.context.make_current()
+}
+
+/// The app does not flush, and the object is so large that it is freed at once, in a temporary context.
+fn gl_goes_on_after_an_unmap_and_a_drop_on_another_thread<D: TestDevice, F: Frame<D> + Send>(
+    rig: &Rig<D>,
+) -> Result<()> {
+    let mut survivor = F::create(&rig.device, SMALL)?;
+    for frame in 0..if is_on_gpu(rig) { 10 } else { 1 } {
+        let mut dropped = F::create(&rig.device, [2048; 2])?;
+        dropped.stamp(&rig.device, &rig.worker, frame)?;
+        thread::scope(|scope| scope.spawn(move || drop(dropped)).join()).map_err(|_| anyhow!("the drop panicked"))?;
+        survivor.stamp(&rig.device, &rig.worker, frame)?;
+        survivor.holds(frame)?;
+    }
+    Ok(())
 }

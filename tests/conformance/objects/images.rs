@@ -1,7 +1,8 @@
 //! Every target, format, size and mip level goes both ways unchanged.
 
 use anyhow::{Result, ensure};
-use glshare::{ErrorKind, Format, ImageDesc, Route, Routing, Target};
+use fastrand::Rng;
+use glshare::{ErrorKind, Format, ImageDesc, Route, Routing, Target, Texture};
 use glshare_testkit::on_every_route;
 use glshare_testkit::rig::Rig;
 use glshare_testkit::suite::{Suite, only_if};
@@ -16,6 +17,7 @@ pub fn add(suite: &mut Suite) {
         an_image_that_the_device_lacks_is_refused_on_any_route,
         single_texels_single_layers_and_odd_sizes_go_both_ways,
         full_and_partial_mip_chains_go_both_ways,
+        gl_reads_all_that_the_device_wrote_in_a_mixed_batch,
         writing_one_level_leaves_the_others,
         levels_that_gl_does_not_sample_are_shared_too,
         zero_copy_is_claimed_and_granted_only_where_nothing_is_copied,
@@ -85,6 +87,32 @@ fn full_and_partial_mip_chains_go_both_ways<D: Probe>(rig: &Rig<D>) -> Result<()
     let single_layers = [([103, 74, 1], 4, Format::Rgba16F), ([38, 87, 1], 7, Format::Rgba32Ui)]
         .map(|(size, levels, format)| shaped(Target::Texture2DArray, size, format).with_levels(levels));
     exercise_all(rig, MIPMAPPED.into_iter().flat_map(on).chain([deepest, large]).chain(single_layers))
+}
+
+/// NVIDIA's driver keeps a host copy of each upload, which the library makes it drop for several images at a time.
+fn gl_reads_all_that_the_device_wrote_in_a_mixed_batch<D: Probe>(rig: &Rig<D>) -> Result<()> {
+    let (lab, mut random) = (Lab::new(rig)?, Rng::with_seed(0));
+    let mut descs: Vec<_> = every_target_and_format().filter(|desc| lab.holds(desc)).collect();
+    random.shuffle(&mut descs);
+    let made = descs.iter().take(43).map(|desc| {
+        let size = [random.u32(1..40), random.u32(1..40), random.u32(1..4)];
+        lab.create(&shaped(desc.target, size, desc.format))
+    });
+    let (mut textures, images): (Vec<_>, Vec<_>) = made.collect::<Result<_>>()?;
+
+    for round in 1..=2 {
+        images.iter().try_for_each(|image| image.write(0, &image.pattern(0, 0)))?;
+        let batch: Vec<_> = textures.iter_mut().map(Texture::read_write).collect();
+        let mut mapped = lab.call("map", || lab.device.map(batch, &lab.stream))?;
+        for (mut view, image) in mapped.views().zip(&images) {
+            D::write(&lab, &mut view, &image.pattern(round, 0))?;
+        }
+        lab.call("unmap", || mapped.unmap())?;
+        for image in &images {
+            same(format_args!("GL read the {}", image.desc), &image.read(0)?, &image.pattern(round, 0))?;
+        }
+    }
+    Ok(())
 }
 
 fn writing_one_level_leaves_the_others<D: Probe>(rig: &Rig<D>) -> Result<()> {

@@ -122,12 +122,7 @@ impl<D: Probe> Lab<D> {
         // SAFETY: the caller's contract.
         let register = |device: &D| unsafe { device.register_buffer_range(name, bytes.clone()) };
         let refused = self.route == Some(Route::Registered) && !D::REGISTERS_RANGES;
-        match register(&self.device) {
-            Err(error) if error.kind() == ErrorKind::Unsupported && refused => {
-                register(&self.device.with_routing(Routing::Auto))
-            }
-            registered => registered,
-        }
+        self.share(refused, register)
     }
 
     /// Maps an image for reading, and gives the bytes that the device finds in each level.
