@@ -70,14 +70,15 @@ ifeq ($(GLSHARE_REQUIRE_GPU),1)
 TESTS := test-plain test-python
 endif
 
-.PHONY: test check test-configurations $(TESTS)
+.PHONY: test check test-configurations test-faults $(TESTS)
 
 # The builds run first, and are not repeated for the parts. The parts go on after a failure, and each command's output
-# is printed in one piece.
+# is printed in one piece. Kernels' faults come last, because they can make GL hang in every later process.
 test: PARTS = $(TESTS)
 check: PARTS = $(TESTS) lint cross api-check
 test check: test-build driver test-prefix
 	$(MAKE) --jobs=$(JOBS) --keep-going --output-sync=line $(addprefix --assume-old=,$^) $(PARTS)
+	$(MAKE) test-faults
 
 # The tests get a display of their own. Without -noreset it would restart, and refuse clients, between them.
 # Each shell looks for a free number from its own id on, so that two which start together do not pick the same.
@@ -93,7 +94,10 @@ IMPORT := scripts/with-dma-buf $(CARGO_TEST) --test import -- --quiet
 PYTEST := "$(VENV)/bin/pytest" --quiet bindings/python/tests
 
 test-plain: test-prefix
-	$(ON_DISPLAY) $(CARGO_TEST)
+	$(ON_DISPLAY) $(CARGO_TEST) -- --skip handoff::faults
+
+test-faults:
+	$(ON_DISPLAY) $(CARGO_TEST) --test conformance -- handoff::faults
 
 # The test driver changes nothing for OpenCL or the host, so test-plain covers those.
 test-driver: driver test-prefix
