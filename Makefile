@@ -77,8 +77,8 @@ endif
 test: PARTS = $(TESTS)
 check: PARTS = $(TESTS) lint cross api-check
 test check: test-build driver test-prefix
-	$(MAKE) --jobs=$(JOBS) --keep-going --output-sync=line $(addprefix --assume-old=,$^) $(PARTS)
-	$(MAKE) test-faults
+	$(MAKE) --jobs=$(JOBS) --keep-going --output-sync=line $(addprefix --assume-old=,$^) $(PARTS); \
+		status=$$?; $(MAKE) test-faults && exit $$status
 
 # The tests get a display of their own. Without -noreset it would restart, and refuse clients, between them.
 # Each shell looks for a free number from its own id on, so that two which start together do not pick the same.
@@ -96,7 +96,7 @@ PYTEST := "$(VENV)/bin/pytest" --quiet bindings/python/tests
 test-plain: test-prefix
 	$(ON_DISPLAY) $(CARGO_TEST) -- --skip handoff::faults
 
-test-faults:
+test-faults: packages
 	$(ON_DISPLAY) $(CARGO_TEST) --test conformance -- handoff::faults
 
 # The test driver changes nothing for OpenCL or the host, so test-plain covers those.
