@@ -240,7 +240,11 @@ fn gl_goes_on_after_an_unmap_and_a_drop_on_another_thread<D: TestDevice, F: Fram
     for frame in 0..if is_on_gpu(rig) { 10 } else { 1 } {
         let mut dropped = F::create(&rig.device, [2048; 2])?;
         dropped.stamp(&rig.device, &rig.worker, frame)?;
-        thread::scope(|scope| scope.spawn(move || drop(dropped)).join()).map_err(|_| anyhow!("the drop panicked"))?;
+        let drop_it = move || {
+            drop(dropped);
+            Ok(())
+        };
+        thread::scope(|scope| join(scope.spawn(drop_it)))?;
         survivor.stamp(&rig.device, &rig.worker, frame)?;
         survivor.holds(frame)?;
     }

@@ -94,6 +94,7 @@ fn gl_reads_all_that_the_device_wrote_in_a_mixed_batch<D: Probe>(rig: &Rig<D>) -
     let (lab, mut random) = (Lab::new(rig)?, Rng::with_seed(0));
     let mut descs: Vec<_> = every_target_and_format().filter(|desc| lab.holds(desc)).collect();
     random.shuffle(&mut descs);
+    // These fill several framebuffers of eight attachments each.
     let made = descs.iter().take(43).map(|desc| {
         let size = [random.u32(1..40), random.u32(1..40), random.u32(1..4)];
         lab.create(&shaped(desc.target, size, desc.format))

@@ -22,7 +22,7 @@ fn mark(round: u32, place: usize) -> Vec<u32> {
 }
 
 /// Both sides find zeros where the marks will go.
-fn is_zeroed<D: Probe>(lab: &Lab<D>, buffer: &mut Buffer<u32, D>) -> Result<()> {
+fn check_zeroed<D: Probe>(lab: &Lab<D>, buffer: &mut Buffer<u32, D>) -> Result<()> {
     let (name, len) = (buffer.gl_name(), buffer.len());
     for place in places(len) {
         same(format_args!("GL read at new word {place}"), &AppBuffer::read_at(name, place, MARK)?, &[0; MARK])?;
@@ -66,7 +66,7 @@ pub fn buffers_around_2_and_4_gib_keep_every_part<D: Probe>(rig: &Rig<D>) -> Res
     for len in [2 * GIB + 1000, 4 * GIB + 1000] {
         cells.check(format_args!("{len} words of the library's"), || {
             let mut buffer = share(&lab, rig.route, |device| device.create_buffer(len))?;
-            is_zeroed(&lab, &mut buffer)?;
+            check_zeroed(&lab, &mut buffer)?;
             exchange(&lab, &mut buffer, 0)
         });
     }
