@@ -28,10 +28,10 @@ pub(crate) struct GlDriver<'a> {
 pub(crate) struct GlWorkarounds {
     /// NVIDIA, desktop GL. The driver keeps a host copy of what was uploaded to a texture or read from a buffer, and
     /// goes on returning that copy after a device has written the imported memory. The copy is dropped when the driver
-    /// checks a framebuffer that has the texture attached, or when GL itself writes the buffer. A clear, a copy or an
-    /// invalidation of no texels does not drop it.
+    /// checks a framebuffer that has the texture attached, or when GL itself writes the buffer. Clearing, copying
+    /// or invalidating an empty region of the texture does not drop it.
     ///
-    /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `gl_reads_all_that_the_device_wrote_in_a_mixed_batch`.
+    /// Tests: `a_buffer_that_gl_has_read_back_is_read_afresh` and `full_and_partial_mip_chains_go_both_ways`.
     pub(crate) keeps_stale_host_copies: bool,
 
     /// NVIDIA. What is uploaded to a level before a new texture's base level stays on the host until something samples
